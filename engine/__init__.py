@@ -1,0 +1,1 @@
+"""The Engine, which composes the stages and their settings."""

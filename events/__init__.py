@@ -1,0 +1,1 @@
+"""Users' files, the event store, and the numbered log that the other stages read."""

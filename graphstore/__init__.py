@@ -1,0 +1,1 @@
+"""The graph model, its Cypher, and the two stores that hold it."""

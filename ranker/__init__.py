@@ -1,0 +1,1 @@
+"""Training lists, features, and the models that score candidates."""

@@ -1,0 +1,1 @@
+"""Builds: embeddings, center nodes, history retrieval, triggers, blending and rules."""

@@ -1,0 +1,1 @@
+"""Triggers: each proposes candidates in its own way."""

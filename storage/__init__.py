@@ -1,0 +1,1 @@
+"""Manifests, locks, and folders that become current by one rename."""
