@@ -23,8 +23,29 @@ def load_arrays(folder: Path) -> dict[str, Array]:
 
 
 def save_table(path: Path, table: pl.DataFrame) -> None:
-    table.write_ipc(path, compression="uncompressed")
+    table.rechunk().write_ipc(path, compression="uncompressed", compat_level=pl.CompatLevel.newest())
 
 
 def load_table(path: Path) -> pl.DataFrame:
-    return pl.read_ipc(path)
+    import pyarrow as pa
+
+    return pl.DataFrame(pl.from_arrow(pa.ipc.open_file(pa.memory_map(str(path))).read_all(), rechunk=False))
+
+
+def offsets_of(sizes: Array) -> Array:
+    """Where each group starts in a flat array, with the total last."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def spans(starts: Array, ends: Array) -> tuple[Array, Array]:
+    """The indices of these half-open ranges, one after another, and the offsets of each range among them."""
+    sizes = ends - starts
+    offsets = offsets_of(sizes)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes), offsets
+
+
+def groups_of(offsets: Array) -> Array:
+    """The group of each element of a flat array."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))

@@ -1,0 +1,70 @@
+"""What is known about each item, by number."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ..storage.arrays import Array
+from .vocabulary import UNKNOWN, Vocabulary
+
+
+def numeric(table: pl.DataFrame, *columns: str) -> Array:
+    """These columns as float32 [rows + 1, columns]: NaN where unknown, and in the last row."""
+    values = table.select(pl.col(columns).cast(pl.Float32)).to_numpy()
+    return np.vstack([values, np.full((1, len(columns)), np.nan, np.float32)]).copy(order="C")
+
+
+def aligned(table: pl.DataFrame, key: str, vocabulary: Vocabulary) -> pl.DataFrame:
+    """`table` with one row for each id of the vocabulary, in the order of their numbers."""
+    return vocabulary.ids.alias(key).to_frame().join(table, on=key, how="left", maintain_order="left")
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """The arrays have one more row than there are items: the last stands for an unknown item."""
+
+    items: Vocabulary
+    categories: Vocabulary
+    table: pl.DataFrame  # `schema.ITEMS` and the user's own columns; row = item number
+
+    @cached_property
+    def category(self) -> Array:
+        return np.append(self.table.select(self.categories.numbering(pl.col("category"))).to_series(), UNKNOWN).astype(
+            np.int32
+        )
+
+    @cached_property
+    def place(self) -> Array:
+        return numeric(self.table, "lat", "lon")
+
+    @cached_property
+    def offer(self) -> Array:
+        return numeric(self.table, "price", "discount")
+
+    def updated(self, stored: pl.DataFrame | None, events: pl.DataFrame) -> "Catalogue":
+        """The catalogue after newer `events` and, if it has changed, with the `stored` items table. Numbers hold."""
+        items = self.items.extended(events["item"])
+        if stored is None and items is self.items:
+            return self
+        known = pl.concat([self.table.select("item", "category"), events.select("item", "category")])
+        if stored is not None:
+            items = items.extended(stored["item"])
+        table = with_categories(aligned(self.table if stored is None else stored, "item", items), known.lazy())
+        return Catalogue(items, self.categories.extended(table["category"]), table)
+
+
+def with_categories(table: pl.DataFrame, mentions: pl.LazyFrame) -> pl.DataFrame:
+    """Fill the categories that the items table lacks from `mentions` (item, category): the most frequent one."""
+    usual = (
+        mentions.select("item", "category")
+        .drop_nulls()
+        .group_by("item", "category")
+        .len()
+        .sort(["len", "category"], descending=[True, False])
+        .unique("item", keep="first")
+        .collect()
+    )
+    mentioned = table.select("item").join(usual, on="item", how="left", maintain_order="left")["category"]
+    return table.with_columns(pl.col("category").fill_null(mentioned))
