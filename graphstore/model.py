@@ -43,6 +43,6 @@ class GraphStore(Protocol):
         """For each item, its `limit` most frequent `NEXT` items with their counts; ties go to the smaller id."""
 
     def cypher(self, query: str, parameters: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
-        """Run a user's query, which can write neither to the graph nor to a file. Values are JSON values."""
+        """Run a user's query, which can write neither to the graph nor to a file. Nodes come as their properties."""
 
     def close(self) -> None: ...
