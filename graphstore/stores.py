@@ -15,9 +15,15 @@ def open_store(
 
     Nothing is opened, started or reached before the first question.
     """
-    from .embedded import EmbeddedStore
+    if settings.store == "embedded":
+        from .embedded import EmbeddedStore
 
-    return EmbeddedStore(folder, graph)
+        return EmbeddedStore(folder, graph)
+    from .neo4j_store import Neo4jStore, PrivateStore
+
+    if settings.store == "neo4j":
+        return PrivateStore(settings, workspace, workspace_id, graph)
+    return Neo4jStore(settings, workspace_id)
 
 
 def describe(settings: GraphSettings) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import random
 from collections import Counter, defaultdict
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import polars as pl
@@ -94,3 +95,38 @@ def breadth_first(history, start, hops):
         for item in {n for item in reached for n in neighbors[item]} - set(reached):
             reached[item] = hop
     return reached
+
+
+def stored(store, prefix=""):
+    """Everything that a store holds, read back by Cypher, in a form that can be compared."""
+    user, node, item = (prefix + label for label in ("User", "UserItem", "Item"))
+    queries = {
+        "items": f"MATCH (i:{item}) RETURN i.id, i.category, i.title",
+        "next": f"MATCH (a:{item})-[r:NEXT]->(b) RETURN a.id, b.id, r.count",
+        "users": f"MATCH (u:{user}) RETURN u.id, u.digest",
+        "node count": f"MATCH (n:{node}) RETURN count(n)",
+        "nodes": f"MATCH (u:{user})-[:TOUCHED]->(n)-[:OF]->(i) RETURN u.id, n.item, i.id, n.title, n.count, n.last_time, n.action",
+        "edges": f"MATCH (u:{user})-[:TOUCHED]->(a)-[r:FOLLOWED_BY]->(b) RETURN u.id, a.item, b.item, r.count",
+        "centers": f"MATCH (u:{user})-[r:CENTER]->(n) RETURN u.id, n.item, r.importance, r.cluster",
+    }
+    return {name: Counter(tuple(row.values()) for row in store.cypher(query)) for name, query in queries.items()}
+
+
+def expected(graph):
+    """What `stored` should give."""
+    items, users = graph.items.rows(), graph.users["id"]
+    nodes = [(users[user], items[item], *rest) for user, item, *rest in graph.nodes.rows()]
+    epoch = datetime.fromtimestamp(0, UTC)
+    rows = {
+        "items": items,
+        "next": [(items[a][0], items[b][0], count) for a, b, count in graph.next.rows()],
+        "users": graph.users.rows(),
+        "node count": [(len(nodes),)],
+        "nodes": [
+            (user, item, item, title or item, count, epoch + timedelta(microseconds=time), action)
+            for user, (item, _, title), count, time, action in nodes
+        ],
+        "edges": [(nodes[a][0], nodes[a][1][0], nodes[b][1][0], count) for a, b, count in graph.edges.rows()],
+        "centers": [(nodes[node][0], nodes[node][1][0], *rest) for node, *rest in graph.centers.rows()],
+    }
+    return {name: Counter(part) for name, part in rows.items()}
