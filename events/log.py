@@ -111,6 +111,10 @@ class Log:
         """The time of the newest event."""
         return int(self.events.time.max()) if len(self) else 0
 
+    def spans(self, users: Array) -> tuple[Array, Array]:
+        """Where these users' events start and stop. The unknown user has none."""
+        return self.offsets[np.maximum(users, 0)], self.offsets[users + 1]
+
     def frame(self) -> pl.DataFrame:
         """The events as a table of numbers, with every column of `DETAILS` beside them."""
         columns = self.events._asdict()

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+import polars as pl
 
 from ..storage.arrays import Array
 from ..storage.compiled import kernel
-from .log import Events
+from .log import Events, Log
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Moments:
     region: Array  # objects: text or None
     query: Array  # the same
     device: Array  # the same
+    profile: pl.DataFrame  # the user's row of the users table, or nulls
     start: Array  # int64: the user's events before `time`, built or not, are start:end of `events`, oldest first
     end: Array
     events: Events
@@ -30,6 +32,15 @@ class Moments:
 
     def take(self, rows: Array | slice) -> "Moments":
         return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self) if f.name != "events"})
+
+
+def moments_in(log: Log, user: Array, time: Array) -> Moments:
+    """Requests by users of `log` that give no context but their time."""
+    start, nothing = log.offsets[user], np.full(len(user), None)
+    end = ends_before(log.events.time, start, log.offsets[user + 1], time)
+    hour, scene = log.numbering.clock(time, pl.Series(values=nothing.tolist(), dtype=pl.Int32))
+    place = np.full((len(user), 2), np.nan, np.float32)
+    return Moments(user, time, hour, scene, place, nothing, nothing, nothing, log.profiles[user], start, end, log.events)
 
 
 @kernel

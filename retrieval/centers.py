@@ -27,7 +27,15 @@ class Centers(NamedTuple):
     cluster: Array
 
     def take(self, rows: Array) -> "Centers":
-        return Centers(*(column[rows] for column in self))
+        """These graphs' centers. Row -1, the unknown user's, has none."""
+        taken = Centers(*(np.zeros((len(rows), column.shape[1]), column.dtype) for column in self))
+        taken.node[:] = -1
+        taken.put(rows >= 0, Centers(*(column[rows[rows >= 0]] for column in self)))
+        return taken
+
+    def put(self, rows: Array, centers: "Centers") -> None:
+        for column, values in zip(self, centers, strict=True):
+            column[rows] = values
 
 
 def find_centers(graphs: LocalGraphs, vectors: Array, seeds: Array, settings: RetrievalSettings) -> Centers:

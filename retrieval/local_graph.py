@@ -23,8 +23,10 @@ class LocalGraphs(NamedTuple):
     edge_count: Array
 
     def take(self, rows: Array) -> "LocalGraphs":
-        nodes, offsets = spans(self.offsets[rows], self.offsets[rows + 1])
-        edges, edge_offsets = spans(self.edge_offsets[rows], self.edge_offsets[rows + 1])
+        """These graphs. Row -1, the unknown user's, is empty."""
+        first = np.maximum(rows, 0)
+        nodes, offsets = spans(self.offsets[first], self.offsets[rows + 1])
+        edges, edge_offsets = spans(self.edge_offsets[first], self.edge_offsets[rows + 1])
         return LocalGraphs(
             offsets, *(column[nodes] for column in self[1:5]), edge_offsets, *(column[edges] for column in self[6:])
         )

@@ -1,0 +1,21 @@
+"""The Engine. The command line and the HTTP service both call it."""
+
+from . import building, graphs, ingesting, retrieving, status
+from .reader import Reader
+
+
+class Engine(Reader):
+    """A recommendation engine on one workspace folder. Its reading methods may be called from several threads.
+
+    >>> engine = Engine("glsm-workspace", settings={"retrieval.hops": 1})
+    >>> engine.ingest("orders.csv")
+    >>> engine.train()
+    >>> engine.rank("u1", ["i9", "i4"])
+    """
+
+    ingest = ingesting.ingest
+    build = building.build
+    status = status.status
+    retrieve = retrieving.retrieve
+    show_cypher = retrieving.show_cypher
+    cypher = graphs.cypher
