@@ -1,0 +1,1 @@
+"""Users' tables, as they really have them, read into the columns of `schema`."""
