@@ -1,0 +1,65 @@
+"""Finding the triggers, and fitting their tables for a build."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from ..build import Build
+from ..scored import Scored
+from .interface import SHARED, Source, Tables, Trigger
+from .settings import FunnelSettings
+
+CARRY_ABOVE = 200_000  # events; a smaller log's tables are made afresh in no time
+CARRY_GROWTH = 0.03
+
+
+@cache
+def triggers() -> dict[str, Trigger]:
+    """Every trigger, by the name of its file."""
+    names = sorted(module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
+    modules = {name: import_module(f".{name}", __package__) for name in names}
+    return {name: module.TRIGGER for name, module in modules.items() if hasattr(module, "TRIGGER")}
+
+
+def fit_triggers(build: Build, settings: FunnelSettings, previous: Build | None = None) -> dict[str, Tables]:
+    """The tables of each trigger that has its data.
+
+    `previous` is a build of part of this log, with the same settings. Its similarity tables are carried over until
+    the log has grown by `CARRY_GROWTH` since they were made.
+    """
+    source = Source(build, settings)
+    fitted = {SHARED: {"half_life": np.array([source.half_life]), **source.favorites.named("favorites")}}
+    for name, trigger in triggers().items():
+        old = previous.triggers.get(name) if previous and trigger.similar else None
+        if (
+            previous
+            and old
+            and CARRY_ABOVE < old["events"][0] <= len(build.log) < old["events"][0] * (1 + CARRY_GROWTH)
+        ):
+            fitted[name] = old | _renumbered(Scored.read(old, "similar"), previous, build, trigger).named("similar")
+        elif (tables := trigger.fit(source)) is not None:
+            fitted[name] = tables | {"events": np.array([len(build.log)])}
+    return fitted
+
+
+def _renumbered(table: Scored, previous: Build, build: Build, trigger: Trigger) -> Scored:
+    old, new = (b.log.users if trigger.similar == "users" else b.log.catalogue.items for b in (previous, build))
+    forward = new.numbers(old.ids)
+    # An id that is new takes the empty row that is added at the end.
+    padded = Scored(np.append(table.offsets, table.offsets[-1]), forward[table.item], table.score)
+    moved = padded.take(old.numbers(new.ids) % (len(old) + 1))
+    return moved if (forward >= 0).all() else moved.where(moved.item >= 0)
+
+
+def trigger_status(build: Build, settings: FunnelSettings) -> dict[str, str]:
+    """For each trigger, `on`, or `off` and why."""
+
+    def status(name: str, trigger: Trigger) -> str:
+        if name in settings.off or (settings.shares and name not in settings.shares):
+            return "off: by the settings"
+        return "on" if name in build.triggers else f"off: needs {trigger.needs}"
+
+    return {name: status(name, trigger) for name, trigger in triggers().items()}
