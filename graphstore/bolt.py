@@ -2,6 +2,7 @@
 
 import random
 import time
+import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
@@ -62,6 +63,8 @@ class Connection:
             notifications_min_severity="OFF",
             telemetry_disabled=True,
         )
+        # A reader that moves on to a newer build drops its store without closing it, since requests may still use it.
+        weakref.finalize(self, self._driver.close).atexit = False
 
     def read(self, query: str, **parameters: Any) -> Rows:
         return self.call(lambda session: Transaction(session, self.prefix).run(query, **parameters), neo4j.READ_ACCESS)
@@ -134,7 +137,7 @@ def _done(future: Future[Any], seconds: float) -> bool:
 
 
 class _Callers:
-    """Threads that make the blocking calls. Unlike an executor's, one stuck on a frozen server does not hold up exit."""
+    """Threads for the blocking calls. Unlike an executor's, one stuck on a frozen server does not hold up exit."""
 
     def __init__(self) -> None:
         self._idle: list[SimpleQueue[tuple[Callable[[], Any], Future[Any]]]] = []

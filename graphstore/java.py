@@ -32,6 +32,13 @@ def java_command() -> list[str]:
     return [find_java(), "-cp", f"{jars()}/*", *FLAGS]
 
 
+def check_tools() -> None:
+    """Raise what a start would if Java or Maven is missing, without fetching anything."""
+    find_java()
+    if not _jar_folder().exists():
+        _find_maven()
+
+
 def find_java() -> str:
     home = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=f"{home}/bin" if home else None)
@@ -52,20 +59,28 @@ def find_java() -> str:
 
 def jars() -> Path:
     """The folder of jars. It gets its name only when it is whole."""
-    cache = user_cache_path("glsm")
-    folder = cache / f"neo4j-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    folder = _jar_folder()
     if not folder.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with write_lock(cache):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with write_lock(folder.parent):
             if not folder.exists():
                 _fetch(folder)
     return folder
 
 
-def _fetch(folder: Path) -> None:
+def _jar_folder() -> Path:
+    return user_cache_path("glsm") / f"neo4j-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+
+
+def _find_maven() -> str:
     maven = shutil.which("mvn")
     if maven is None:
         raise UserError(f"The private Neo4j server is fetched by Maven, which is not installed. Run: {INSTALL}")
+    return maven
+
+
+def _fetch(folder: Path) -> None:
+    maven = _find_maven()
     draft = folder.with_name(f"{DRAFT_PREFIX}{folder.name}")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()

@@ -10,7 +10,7 @@ from neo4j import graph as entities
 from neo4j import time as temporal
 
 from ..storage.errors import GlsmError, UserError
-from ..storage.progress import step
+from ..storage.progress import step, warn
 from . import loading, ownership
 from .address import Address, from_environment
 from .bolt import Connection, QueryRefused, ServerDown, ServerSilent
@@ -32,6 +32,7 @@ class Neo4jStore(CypherReader):
         self._workspace_id = workspace_id
         self._lock = RLock()
         self._connection: Connection | None = None
+        self._warned = False
 
     def load(self, graph: Graph, folder: Path, previous: Graph | None) -> None:
         connection = self.connect()
@@ -58,7 +59,7 @@ class Neo4jStore(CypherReader):
             if "ClientError" in error.code:
                 raise UserError(str(error)) from error
             raise
-        return [{name: _plain(value) for name, value in record.items()} for record in records]
+        return [{name: _plain(value) for name, value in zip(record.keys(), record, strict=True)} for record in records]
 
     def connect(self) -> Connection:
         with self._lock:
@@ -71,6 +72,15 @@ class Neo4jStore(CypherReader):
             if self._connection is not None:
                 self._connection.close()
                 self._connection = None
+
+    def _holds(self, digest: int, stored: list[int | None]) -> bool:
+        holds = super()._holds(digest, stored)
+        if not holds and not self._warned:
+            self._warned = True
+            warn(
+                "Neo4j lacks this build's graph, so the build's files answer. If no load is running, run `glsm build`."
+            )
+        return holds
 
     def _address(self) -> Address:
         return from_environment(self._settings.store)

@@ -6,6 +6,7 @@ items are those that its users touch. A relationship is glsm's if its type and b
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ..storage.errors import UserError
 from ..storage.progress import track
@@ -16,7 +17,7 @@ from .tables import FORMAT
 KEYS = {MARKER: "name", "User": "id", "Item": "id"}
 USERS_A_TRANSACTION, ROWS_A_TRANSACTION = 10, 10_000
 
-# A node to which someone else attached a relationship stays, with only its id, since the relationship cannot outlive it.
+# A node to which someone else attached a relationship stays, with only its id: the relationship cannot outlive it.
 DELETE_NODES = """
 UNWIND $nodes AS id MATCH (n) WHERE elementId(n) = id
 WITH n, EXISTS { (n)--() } AS attached
@@ -122,7 +123,7 @@ def drop(connection: Connection) -> None:
     for start in track(range(0, len(users), USERS_A_TRANSACTION), "Removing users"):
         batch = users[start : start + USERS_A_TRANSACTION]
         connection.write("UNWIND $users AS id MATCH (u:User {id: id}) REMOVE u.digest", users=batch)
-        connection.transact(lambda transaction, batch=batch: delete_users(transaction, batch))  # type: ignore[misc]
+        connection.transact(partial(delete_users, users=batch))
     # Sized by degree, since a few popular items hold most of the relationships.
     items: list[str] = []
     size = 0
@@ -134,9 +135,13 @@ def drop(connection: Connection) -> None:
             items.clear()
             size = 0
     connection.transact(lambda transaction: delete_items(transaction, items))
+    drop_constraints(connection)
+    connection.write("MATCH (g:GlsmGraph) DELETE g")
+
+
+def drop_constraints(connection: Connection) -> None:
     for label in KEYS:
         connection.write(f"DROP CONSTRAINT {_constraint(connection.prefix, label)} IF EXISTS")
-    connection.write("MATCH (g:GlsmGraph) DELETE g")
 
 
 def _constraint(prefix: str, label: str) -> str:

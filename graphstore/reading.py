@@ -30,7 +30,7 @@ class CypherReader(ABC):
 
     def successors(self, digest: int, items: Sequence[str], limit: int) -> dict[str, dict[str, int]] | None:
         rows = self.read(queries.SUCCESSORS, {"items": list(items)}) if items else []
-        if not self._holds(digest, queries.GRAPH_DIGEST, {}):
+        if not self._holds(digest, [row[0] for row in self.read(queries.GRAPH_DIGEST, {})]):
             return None
         return {
             item: dict(nsmallest(limit, zip(following, counts, strict=True), key=lambda pair: (-pair[1], pair[0])))
@@ -40,9 +40,8 @@ class CypherReader(ABC):
     def _of_user(self, query: str, user: str, digest: int, items: Sequence[str]) -> Rows | None:
         """The query's rows, if they come from the subgraph that the reader's build has for this user."""
         rows = self.read(query, {"user": user, "items": list(items)}) if items else []
-        if rows:
-            return rows if all(row[-1] == digest for row in rows) else None
-        return rows if self._holds(digest, queries.USER_DIGEST, {"user": user}) else None
+        stored = [row[-1] for row in rows or self.read(queries.USER_DIGEST, {"user": user})]
+        return rows if self._holds(digest, stored) else None
 
-    def _holds(self, digest: int, query: str, parameters: Mapping[str, Any]) -> bool:
-        return [row[0] for row in self.read(query, parameters)] == [digest]
+    def _holds(self, digest: int, stored: list[int | None]) -> bool:
+        return set(stored) == {digest}

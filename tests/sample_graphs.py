@@ -92,8 +92,7 @@ def breadth_first(history, start, hops):
         neighbors[b].add(a)
     reached = {start: 0}
     for hop in range(1, hops + 1):
-        for item in {n for item in reached for n in neighbors[item]} - set(reached):
-            reached[item] = hop
+        reached = {neighbor: hop for item in reached for neighbor in neighbors[item]} | reached
     return reached
 
 
@@ -105,7 +104,8 @@ def stored(store, prefix=""):
         "next": f"MATCH (a:{item})-[r:NEXT]->(b) RETURN a.id, b.id, r.count",
         "users": f"MATCH (u:{user}) RETURN u.id, u.digest",
         "node count": f"MATCH (n:{node}) RETURN count(n)",
-        "nodes": f"MATCH (u:{user})-[:TOUCHED]->(n)-[:OF]->(i) RETURN u.id, n.item, i.id, n.title, n.count, n.last_time, n.action",
+        "nodes": f"MATCH (u:{user})-[:TOUCHED]->(n)-[:OF]->(i) "
+        "RETURN u.id, n.item, i.id, n.title, n.count, n.last_time, n.action",
         "edges": f"MATCH (u:{user})-[:TOUCHED]->(a)-[r:FOLLOWED_BY]->(b) RETURN u.id, a.item, b.item, r.count",
         "centers": f"MATCH (u:{user})-[r:CENTER]->(n) RETURN u.id, n.item, r.importance, r.cluster",
     }
