@@ -13,12 +13,13 @@ from ..retrieval.embedding import repeatable
 from ..retrieval.graph_tables import digests, graph_tables
 from ..retrieval.index import write_index
 from ..retrieval.making import make_build
-from ..retrieval.triggers.registry import fit_triggers
+from ..retrieval.triggers.registry import fit_triggers, trigger_status
 from ..storage.arrays import save_arrays
 from ..storage.errors import UserError
 from ..storage.manifest import write_manifest
 from ..storage.progress import step
 from .built import FORMAT, Built
+from .graphs import check_store
 from .settings import Settings
 from .workspace import Workspace
 
@@ -36,6 +37,7 @@ def build(
     before = workspace.settings
     try:
         workspace.apply(choice)
+        check_store(workspace)
         with workspace.writing():
             summary = _build(workspace, full)
             workspace.remember(choice)
@@ -55,7 +57,7 @@ def _build(workspace: Workspace, full: bool) -> dict[str, Any]:
     kept = previous if previous and not full and _still_fits(previous, settings, mark, log) else None
     made = make_build(log, settings.recipe, kept.build if kept else None)
     with step("Making trigger tables"):
-        made = replace(made, triggers=fit_triggers(made, settings.funnel))
+        made = replace(made, triggers=fit_triggers(made, settings.funnel, kept.build if kept else None))
     manifest = {
         "mark": mark.to_json(),
         "end": made.end,
@@ -65,6 +67,7 @@ def _build(workspace: Workspace, full: bool) -> dict[str, Any]:
         "repeatable": kept is None and repeatable(made.next, settings.embedding),
         "nodes": len(made.graphs.item),
         "edges": len(made.graphs.source),
+        "triggers": trigger_status(made, settings.funnel),
         "settings": settings.model_dump(mode="json"),
     }
     with workspace.builds.draft() as (name, folder):

@@ -9,7 +9,9 @@ from ..events.requests import format_time, parse_time
 from ..events.schema import EVENTS
 from ..storage.errors import UserError
 
-COLUMNS = pl.Schema({name: EVENTS[name] for name in ("user", "time", "scene", "lat", "lon", "region", "query", "device")})
+COLUMNS = pl.Schema(
+    {name: EVENTS[name] for name in ("user", "time", "scene", "lat", "lon", "region", "query", "device")}
+)
 
 
 class Context(TypedDict, total=False):
@@ -47,11 +49,11 @@ def request_row(user: object, context: Context, zone: str) -> pl.DataFrame:
     return pl.DataFrame([pl.Series(name, [row.get(name)], kind) for name, kind in COLUMNS.items()])
 
 
-def request_rows(table: pl.DataFrame) -> pl.DataFrame:
-    """A table of requests with every one of `COLUMNS`."""
-    return table.select(
-        pl.col(name).cast(kind) if name in table else pl.lit(None, kind).alias(name) for name, kind in COLUMNS.items()
-    )
+def request_rows(table: pl.DataFrame, context: Context, zone: str) -> pl.DataFrame:
+    """A table of requests with every one of `COLUMNS`. `context` stands in for what the table does not give."""
+    defaults = request_row("", context, zone).row(0, named=True)
+    given = {name: pl.lit(defaults[name], kind).alias(name) for name, kind in COLUMNS.items()}
+    return table.select(pl.col(name).fill_null(value) if name in table else value for name, value in given.items())
 
 
 def echo(request: pl.DataFrame, time: int, scene: str, zone: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The Engine. The command line and the HTTP service both call it."""
 
-from . import building, graphs, ingesting, retrieving, status
+from . import building, forgetting, graphs, ingesting, models, ranking, retrieving, status, training
 from .reader import Reader
 
 
@@ -19,3 +19,11 @@ class Engine(Reader):
     retrieve = retrieving.retrieve
     show_cypher = retrieving.show_cypher
     cypher = graphs.cypher
+    train = training.train
+    list_models = models.list_models
+    use_model = models.use_model
+    rank = ranking.rank
+    rank_requests = ranking.rank_requests
+    inputs = forgetting.inputs
+    remove_input = forgetting.remove_input
+    forget = forgetting.forget

@@ -26,6 +26,7 @@ MAX_CHUNKS = 64
 @dataclass(frozen=True, eq=False)
 class Present:
     built: Built
+    build: Build  # that of `built`, or a private earlier one
     mark: Mark
     catalogue: Catalogue  # the build's, with later changes and new items
     profiles: pl.DataFrame  # in order of user id
@@ -33,17 +34,13 @@ class Present:
     newest: int  # the time of the newest event
 
     @staticmethod
-    def of(built: Built) -> "Present":
-        log = built.build.log
-        return Present(built, built.mark, log.catalogue, log.profiles, pl.DataFrame(), built.build.end)
+    def of(built: Built, private: Build | None = None) -> "Present":
+        build = private or built.build
+        return Present(built, build, built.mark, build.log.catalogue, build.log.profiles, pl.DataFrame(), build.end)
 
-    @property
-    def build(self) -> Build:
-        return self.built.build
-
-    def advanced(self, store: EventStore, mark: Mark) -> "Present":
-        """This present with what the store gained up to `mark`."""
-        events = store.events(mark, after=self.mark).collect()
+    def advanced(self, store: EventStore, mark: Mark, events: pl.DataFrame | None = None) -> "Present":
+        """This present with what the store gained up to `mark`, or with these `events` in place of its new ones."""
+        events = store.events(mark, after=self.mark).collect() if events is None else events
         changed = mark.tables != self.mark.tables
         catalogue = self.catalogue.updated(store.items() if changed else None, events)
         rows = events.select("user", *self.build.log.numbering.columns(catalogue.items))
@@ -106,9 +103,8 @@ class Present:
     def stored_expansion(self, moment: Moments, items: Array, hops: int) -> Expansion:
         """One request's expansion through Cypher, wherever the store holds the graph that it needs."""
         user = int(moment.user[0])
-        if user >= 0 and moment.time[0] > self.build.end and (found := self.built.history.expand(user, items, hops)):
-            return found
-        return self.expansion(moment, hops)
+        current = self.build is self.built.build and user >= 0 and moment.time[0] > self.build.end
+        return (current and self.built.history.expand(user, items, hops)) or self.expansion(moment, hops)
 
     @cached_property
     def _padded_profiles(self) -> pl.DataFrame:

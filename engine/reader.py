@@ -5,7 +5,11 @@ from collections.abc import Mapping
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Self
 
-from ..storage.progress import say
+import polars as pl
+
+from ..retrieval.making import make_build
+from ..storage.progress import quietly, say, step
+from .building import build
 from .built import Built
 from .present import Present
 from .workspace import Workspace
@@ -19,6 +23,7 @@ class Reader(Workspace):
         super().__init__(path, settings)
         self._lock = RLock()
         self._present: Present | None = None
+        self._earlier: tuple[tuple[str, int], Present] | None = None
         self._model: tuple[str, Model] | None = None
 
     def present(self) -> Present:
@@ -32,6 +37,19 @@ class Reader(Workspace):
                 present = present.advanced(self.store, mark)
             self._present = present
             return present
+
+    def present_before(self, until: int) -> Present:
+        """The present as if no build had been made since `until`. That private build is made on first use."""
+        with self._lock:
+            present = self.present()
+            key = present.built.name, until
+            if self._earlier is None or self._earlier[0] != key:
+                mark = present.built.mark
+                with step("Building the past"), quietly():
+                    private = make_build(self.log(mark, until), present.built.settings.recipe)
+                later = self.store.events(mark).filter(pl.col("time") >= until).collect()
+                self._earlier = key, Present.of(present.built, private).advanced(self.store, mark, later)
+            return self._earlier[1].advanced(self.store, present.mark)
 
     def current_model(self) -> "tuple[str, Model] | None":
         """The current model's name, and the model."""
@@ -64,8 +82,6 @@ class Reader(Workspace):
             built = Built(self, name)
             if self.store.mark().extends(built.mark):
                 return built
-        from .building import build
-
         with self.writing():
             if self.builds.current() == name:  # else the writer that was waited for has made one
                 say("The stored events are not built yet: building them now.")

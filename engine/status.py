@@ -33,6 +33,7 @@ def _build(workspace: Workspace) -> dict[str, Any] | None:
         "name": name,
         **{key: manifest[key] for key in ("events", "nodes", "edges")},
         "last_time": format_time(manifest["end"], workspace.settings.events.time_zone),
+        "triggers": manifest["triggers"],
         "up_to_date": Mark.from_json(manifest["mark"]) == workspace.store.mark(),
     }
 

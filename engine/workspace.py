@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import polars as pl
+
 from ..events.cleaning import left_out
 from ..events.log import Log, number_log
 from ..events.store import EventStore, Mark
@@ -81,8 +83,6 @@ class Workspace:
 
     def log(self, mark: Mark | None = None, until: int | None = None) -> Log:
         """The events that may be learned from: those before `until`, less the users that cleaning leaves out."""
-        import polars as pl
-
         events, users = self.store.events(mark), self.store.users()
         if until is not None:
             events = events.filter(pl.col("time") < until)

@@ -9,11 +9,19 @@ import polars as pl
 from ..storage.arrays import Array
 from .vocabulary import UNKNOWN, Vocabulary
 
+EARTH_KM = 6371.0
+
 
 def numeric(table: pl.DataFrame, *columns: str) -> Array:
     """These columns as float32 [rows + 1, columns]: NaN where unknown, and in the last row."""
     values = table.select(pl.col(columns).cast(pl.Float32)).to_numpy()
     return np.vstack([values, np.full((1, len(columns)), np.nan, np.float32)]).copy(order="C")
+
+
+def on_globe(places: Array) -> Array:
+    """Points in space, in kilometres, for lat and lon in the last axis. Nearby points are as far apart as on land."""
+    lat, lon = np.radians(places[..., 0], dtype=np.float64), np.radians(places[..., 1], dtype=np.float64)
+    return EARTH_KM * np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
 
 
 def aligned(table: pl.DataFrame, key: str, vocabulary: Vocabulary) -> pl.DataFrame:
@@ -40,8 +48,31 @@ class Catalogue:
         return numeric(self.table, "lat", "lon")
 
     @cached_property
-    def offer(self) -> Array:
-        return numeric(self.table, "price", "discount")
+    def has_places(self) -> bool:
+        return not np.isnan(self.place).all()
+
+    @cached_property
+    def points(self) -> Array:
+        return on_globe(self.place)
+
+    @cached_property
+    def price(self) -> Array:
+        return numeric(self.table, "price")[:, 0]
+
+    @cached_property
+    def discount(self) -> Array:
+        return numeric(self.table, "discount")[:, 0]
+
+    @cached_property
+    def numbers(self) -> Array:
+        return np.append(np.arange(len(self.items), dtype=np.int32), np.int32(UNKNOWN))
+
+    def titles(self, numbers: Array) -> list[str | None]:
+        return self._titles.gather(numbers).to_list()
+
+    @cached_property
+    def _titles(self) -> pl.Series:
+        return pl.concat([self.table["title"], self.table["title"].clear(1)])
 
     def updated(self, stored: pl.DataFrame | None, events: pl.DataFrame) -> "Catalogue":
         """The catalogue after newer `events` and, if it has changed, with the `stored` items table. Numbers hold."""

@@ -127,7 +127,9 @@ class Log:
         """The log with only these events. Numbers hold."""
         rows = np.flatnonzero(keep)
         details = self.details[rows] if self.details.width else self.details
-        return replace(self, offsets=np.searchsorted(rows, self.offsets), events=self.events.take(rows), details=details)
+        return replace(
+            self, offsets=np.searchsorted(rows, self.offsets), events=self.events.take(rows), details=details
+        )
 
     def before(self, time: int) -> "Log":
         return self.where(self.events.time < time)

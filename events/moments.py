@@ -40,7 +40,9 @@ def moments_in(log: Log, user: Array, time: Array) -> Moments:
     end = ends_before(log.events.time, start, log.offsets[user + 1], time)
     hour, scene = log.numbering.clock(time, pl.Series(values=nothing.tolist(), dtype=pl.Int32))
     place = np.full((len(user), 2), np.nan, np.float32)
-    return Moments(user, time, hour, scene, place, nothing, nothing, nothing, log.profiles[user], start, end, log.events)
+    return Moments(
+        user, time, hour, scene, place, nothing, nothing, nothing, log.profiles[user], start, end, log.events
+    )
 
 
 @kernel

@@ -19,6 +19,7 @@ class RankerSettings(Section):
 
     width: int = Field(16, ge=2, le=256, description="Size of an id's embedding.")
     hidden: int = Field(128, ge=4, le=2048, description="Size of the top network's first layer.")
+    interest: Literal["glsm", "din", "dien", "sim"] = Field("glsm", description="GLSM's modules, or a baseline's.")
     fusion: Literal["gate", "softmax_gate", "add", "weight", "multiply", "concat"] = Field(
         "gate", description="How long- and short-term interest are joined. `softmax_gate` is eq. 16 as written."
     )

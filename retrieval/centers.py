@@ -1,8 +1,8 @@
 """Center nodes (Algorithm 1).
 
-    local importance  = degree / (nodes - 1)                       eq. 3
-    global importance = 1 / distance to the nearest cluster mean
-    importance        = the sum of the two, each scaled to [0, 1]  eq. 4
+local importance  = degree / (nodes - 1)                       eq. 3
+global importance = 1 / distance to the nearest cluster mean
+importance        = the sum of the two, each scaled to [0, 1]  eq. 4
 """
 
 from typing import NamedTuple

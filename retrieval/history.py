@@ -152,7 +152,9 @@ def _offer(best: Array, node: int, score: Array) -> None:
 
 
 @kernel
-def _same_category(graphs: LocalGraphs, category: Array, offsets: Array, items: Array, most: int) -> tuple[Array, Array]:
+def _same_category(
+    graphs: LocalGraphs, category: Array, offsets: Array, items: Array, most: int
+) -> tuple[Array, Array]:
     """For each candidate, the `most` latest nodes of its category."""
     kept, rows = np.zeros(len(items) + 1, np.int64), [np.int64(0) for _ in range(0)]
     for g in range(len(offsets) - 1 if most else 0):

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from ..events.catalogue import Catalogue, numeric
+from ..events.catalogue import EARTH_KM, Catalogue, numeric
 from ..events.log import Events
 from ..events.moments import Moments
 from ..storage.arrays import Array
 from ..storage.compiled import kernel
 
 PLACES = ("current", "last", "usual", "home", "work")
-EARTH_KM = 6371.0
 MINED_EVENTS = 96
 SCANNED_EVENTS = 2000
 
@@ -21,12 +20,6 @@ def user_places(moments: Moments, catalogue: Catalogue) -> Array:
     given = numeric(moments.profile, "home_lat", "home_lon", "work_lat", "work_lon")[:-1].reshape(-1, 2, 2)
     places[:, 3:] = np.where(np.isnan(given), places[:, 3:], given)
     return places
-
-
-def on_globe(places: Array) -> Array:
-    """Points in space, in kilometres, for lat and lon in the last axis. Nearby points are as far apart as on land."""
-    lat, lon = np.radians(places[..., 0], dtype=np.float64), np.radians(places[..., 1], dtype=np.float64)
-    return EARTH_KM * np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
 
 
 @kernel
@@ -52,7 +45,9 @@ def _mine(events: Events, start: Array, end: Array, item_place: Array) -> Array:
             east = north * np.float32(np.cos(np.radians(lat[i])))
             around = at_work = np.float32(0)
             for j in range(n):
-                near = np.float32(1) / (np.float32(1) + ((lat[i] - lat[j]) * north) ** 2 + ((lon[i] - lon[j]) * east) ** 2)
+                near = np.float32(1) / (
+                    np.float32(1) + ((lat[i] - lat[j]) * north) ** 2 + ((lon[i] - lon[j]) * east) ** 2
+                )
                 around += near
                 at_work += near * working[j]
             for place, density in ((2, around), (4, at_work) if working[i] else (3, around - at_work)):
