@@ -14,18 +14,18 @@ from ..events.schema import DAY, Action
 from ..graphstore.settings import GraphSettings
 from ..graphstore.stores import describe
 from ..storage.errors import GlsmError, UserError
-from .reader import Reader
 from .workspace import Workspace
 
 if TYPE_CHECKING:
     from ..graphstore.bolt import Connection
     from ..graphstore.server import PrivateServer
+    from .reader import Reader
 
 # Bytes for a node and for a relationship, with their properties and indexes, as `benchmarks/graph_loads.py` finds them.
 NEO4J_BYTES, EMBEDDED_BYTES = (250, 75), (70, 15)
 
 
-def cypher(workspace: Reader, query: str, parameters: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
+def cypher(workspace: "Reader", query: str, parameters: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
     """Run a read-only Cypher query on the graph store. Each row is a dict of JSON values."""
     zone = ZoneInfo(workspace.settings.events.time_zone)
     return [_json(row, zone) for row in workspace.present().built.store.cypher(query, parameters)]
@@ -105,7 +105,7 @@ def private_server(workspace: Workspace) -> "PrivateServer":
     return PrivateServer(workspace.path, workspace.settings.graph)
 
 
-def start(workspace: Reader) -> dict[str, Any]:
+def start(workspace: "Reader") -> dict[str, Any]:
     """Start the private server. If it is the workspace's store and has lost the graph, that is loaded again."""
     if not workspace.exists:
         with workspace.writing():
@@ -147,7 +147,7 @@ def neo4j_status(workspace: Workspace) -> dict[str, Any]:
     return status
 
 
-def browse(workspace: Reader, user: str | None = None, page: str | None = None) -> dict[str, Any]:
+def browse(workspace: "Reader", user: str | None = None, page: str | None = None) -> dict[str, Any]:
     """The address of Neo4j Browser with a query for one user's graph, by default any user's, typed in."""
     from ..graphstore.browser import browser_address
     from ..graphstore.queries import prefixed
