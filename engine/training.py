@@ -27,6 +27,7 @@ def train(
     """
     reader.require()
     from ..ranker.model import save_model
+    from ..ranker.second_training import train_second_head
     from ..ranker.training import shortfall, train_model
 
     settings = reader.settings.changed({"ranker.model": model, "seed": seed})
@@ -35,7 +36,9 @@ def train(
         course = course_of(reader, settings, cut)
         trained, aucs = train_model(course, settings.seed, cut)
         trained = replace(
-            trained, report=trained.report | {"last_time": format_time(course.log.end, settings.events.time_zone)}
+            trained,
+            second=train_second_head(course.log, course.periods, trained, settings.funnel, settings.seed),
+            report=trained.report | {"last_time": format_time(course.log.end, settings.events.time_zone)},
         )
         rival = reader.current_model()
         worse = shortfall(course, aucs, rival[1]) if rival else None

@@ -19,6 +19,7 @@ from .inputs import Featurizer
 from .manifest import FORMAT, model_manifest
 from .named import Named
 from .scorer import Scorer, kind_of
+from .second_head import SecondHead, load_second_head
 from .settings import RankerSettings
 
 
@@ -33,6 +34,7 @@ class Model:
     calibration: Calibration
     calibrated: bool  # whether it learned from enough impressions for a score to be a click probability
     report: dict[str, Any]
+    second: SecondHead | None = None  # orders the funnel's candidates
 
     @property
     def hops(self) -> int:
@@ -55,6 +57,8 @@ def save_model(model: Model, folder: Path) -> None:
     for name, scorer in (("scorer", model.scorer), ("proof", model.proof)):
         (folder / name).mkdir()
         scorer.save(folder / name)
+    if model.second:
+        model.second.save(folder)
     fields = {
         "retrieval": model.featurizer.retrieval.model_dump(),
         "ranker": model.featurizer.settings.model_dump(),
@@ -78,4 +82,5 @@ def load_model(folder: Path) -> Model:
         Calibration(*fields["calibration"]),
         fields["calibrated"],
         fields["report"],
+        load_second_head(folder),
     )

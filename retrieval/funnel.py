@@ -1,6 +1,6 @@
 """From requests to candidates: triggers, then rules, then blending."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,15 +14,16 @@ from .rules import Filters, Gate, Shelf, best_eligible, first_eligible, gate_of,
 from .scored import ALL, Scored
 from .triggers.interface import Asking, Fallback, Reach
 from .triggers.registry import trigger_status, triggers
-from .triggers.settings import FunnelSettings
+from .triggers.settings import Rule
 from .triggers.tags import tagged
 
 FILLER = "hot"  # the source of an item that only tops a list up
+CONTEXT_DEPTH = 2000
 
 
-def stock(build: Build, catalogue: Catalogue, settings: FunnelSettings) -> Shelf:
-    words = {str(value).lower() for rule in settings.rules if rule.column == "tag" for value in rule.values}
-    return shelf_of(catalogue, settings.rules, {word: tagged(build, word) for word in words})
+def stock(build: Build, catalogue: Catalogue, rules: Sequence[Rule]) -> Shelf:
+    words = {str(value).lower() for rule in rules if rule.column == "tag" for value in rule.values}
+    return shelf_of(catalogue, rules, {word: tagged(build, word) for word in words})
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,17 @@ class Proposals:
     def scores(self) -> dict[str, Scored]:
         """All that each personal trigger reaches, in no order."""
         return {name: answer.scores() for name, answer in self.answers.items() if isinstance(answer, Reach)}
+
+    def off_context(self, items: Scored) -> Array:
+        """Which items, for users with no history, fit nothing of a context that some item does fit."""
+        stranger = self.asking.habits.scored(self.asking.habits.liked).sizes == 0
+        fits, has_context = np.zeros(len(items.item), np.bool_), np.zeros(len(stranger), np.bool_)
+        for name, answer in self.answers.items() if stranger.any() else ():
+            if not triggers()[name].general:
+                lists = answer.heads(CONTEXT_DEPTH) if isinstance(answer, Fallback) else self.scores[name]
+                fits |= items.find(lists) >= 0
+                has_context |= lists.sizes > 0
+        return np.asarray((stranger & has_context)[items.row] & ~fits)
 
     def gate(self, shelf: Shelf, filters: Filters) -> Gate:
         return gate_of(shelf, self.asking.catalogue, self.asking.moments, self.asking.habits, filters)

@@ -30,6 +30,10 @@ class Habits(NamedTuple):
         """The entries for which this column is positive."""
         return Scored(self.offsets, self.item, score).where(score > 0)
 
+    def has(self, items: Scored) -> Array:
+        """Whether the user has a history with each of these items."""
+        return items.find(Scored(self.offsets, self.item, self.liked)) >= 0
+
 
 def habits_at(moments: Moments, half_life: float) -> Habits:
     return Habits(*_habits(moments.events, moments.start, moments.end, half_life))

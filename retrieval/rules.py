@@ -167,10 +167,11 @@ def judge(gate: Gate, row: int, items: Array) -> Array:
             <= gate.max_km
         ):
             verdicts[k] = Verdict.TOO_FAR.value
-        elif personal and (entry := _index(own, first, last, item)) >= 0:
-            if disliked[entry]:
+        elif personal:
+            entry = _index(own, first, last, item)
+            if entry >= 0 and disliked[entry]:
                 verdicts[k] = Verdict.DISLIKED.value
-            elif gate.new_only:
+            elif entry >= 0 and gate.new_only:
                 verdicts[k] = Verdict.NOT_NEW.value
     return verdicts
 

@@ -24,4 +24,4 @@ def fit(source: Source) -> Tables | None:
     return Scored.grouped(np.zeros_like(items), items, mean[items], 1).best().named("ranking")
 
 
-TRIGGER = Trigger(reason="well rated", needs="ratings", fit=fit, propose=propose)
+TRIGGER = Trigger(reason="well rated", needs="ratings", fit=fit, propose=propose, general=True)

@@ -15,4 +15,4 @@ def propose(asking: Asking, tables: Tables) -> Fallback:
     return Fallback(Scored.read(tables, "ranking"), np.zeros(len(asking), np.int64))
 
 
-TRIGGER = Trigger(reason="popular lately", needs="a build", fit=fit, propose=propose)
+TRIGGER = Trigger(reason="popular lately", needs="a build", fit=fit, propose=propose, general=True)

@@ -11,7 +11,7 @@ from ...events.catalogue import Catalogue
 from ...events.log import Log
 from ...events.moments import Moments
 from ...events.schema import DAY, HOUR
-from ...storage.arrays import Array
+from ...storage.arrays import Array, spans
 from ..build import Build
 from ..habits import Habits, habits_at
 from ..scored import Scored
@@ -40,6 +40,12 @@ class Fallback(NamedTuple):
 
     rankings: Scored
     chosen: Array  # a row of `rankings`, or -1
+
+    def heads(self, depth: int) -> Scored:
+        """The top of each moment's ranking, before any rule."""
+        starts = self.rankings.offsets[np.maximum(self.chosen, 0)]
+        entries, offsets = spans(starts, np.minimum(starts + depth, self.rankings.offsets[self.chosen + 1]))
+        return Scored(offsets, self.rankings.item[entries], self.rankings.score[entries])
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +137,7 @@ class Trigger:
     needs: str  # the data without which it is off
     fit: Callable[[Source], Tables | None]  # None turns it off
     propose: Callable[[Asking, Tables], Reach | Fallback]
+    general: bool = False  # its list is the same for every user and context
     from_items: bool = False  # its seeds are items of the user's history
     similar: Literal["items", "users"] | None = None  # it fits only a table of these, slow enough to carry over
 

@@ -1,0 +1,75 @@
+"""The funnel, run on the present."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ..events.moments import Moments
+from ..ranker.final_lists import FinalLists, final_lists
+from ..ranker.model import Model
+from ..ranker.second_head import SecondHead
+from ..retrieval.expansion import Expansion
+from ..retrieval.funnel import Proposals, stock
+from ..retrieval.rules import Filters
+from ..retrieval.triggers.interface import Asking
+from ..retrieval.triggers.settings import FunnelSettings
+from ..retrieval.triggers.tags import tags_of
+from ..storage.arrays import Array
+from .built import Built
+from .present import Present
+
+CACHED_ITEMS = 20_000
+
+_shelf = lru_cache(maxsize=4)(stock)
+_successors: WeakKeyDictionary[Built, dict[str, dict[str, int]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Recommender:
+    present: Present
+    model: Model
+    head: SecondHead
+    settings: FunnelSettings
+
+    def proposals(self, moments: Moments, stored: bool = False) -> Proposals:
+        present = self.present
+        # The store holds the current build's graph, never that of a private earlier one.
+        successors = self._successors if stored and present.build is present.built.build else None
+        return Proposals(Asking(present.build, present.catalogue, moments, self.settings, successors))
+
+    def lists(self, moments: Moments, filters: Filters, n: int, stored: bool) -> FinalLists:
+        """`stored` sends a single request's graph queries through Cypher."""
+        present, hops = self.present, self.model.hops
+
+        def expansion(items: Array) -> Expansion:
+            return present.stored_expansion(moments, items, hops) if stored else present.expansion(moments, hops)
+
+        shelf = _shelf(present.build, present.catalogue, self.settings.rules)
+        return final_lists(self.model, self.head, self.proposals(moments, stored), shelf, filters, n, expansion)
+
+    def described(self, lists: FinalLists) -> list[dict[str, Any]]:
+        """One request's list as JSON objects."""
+        catalogue, items = self.present.catalogue, lists.items
+        columns = {
+            "item": catalogue.items.names(items.item),
+            "score": items.score.tolist(),
+            "source": lists.candidates.sources(items).tolist(),
+            "title": catalogue.titles(items.item),
+            "category": catalogue.table["category"].gather(items.item).to_list(),
+            "tags": [tags_of(self.present.build, item) for item in items.item],
+        }
+        return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+    def _successors(self, items: list[str], limit: int) -> dict[str, dict[str, int]] | None:
+        """The store's answer, which holds until the next build."""
+        built = self.present.built
+        known = _successors.setdefault(built, {})
+        if missing := [item for item in items if item not in known]:
+            answer = built.store.successors(int(built.digests[-1]), missing, limit)
+            if answer is None:
+                return None
+            known.update({item: answer.get(item, {}) for item in missing})
+            if len(known) > CACHED_ITEMS:
+                _successors[built] = {}
+        return {item: known[item] for item in items}
