@@ -13,7 +13,7 @@ from .context import request_row
 from .reader import Reader
 
 MOST_NODES = 300  # beyond this a picture is a blot, and its layout takes many seconds
-ROLES = ("target", "chosen", "center", "own", "retrieved", "other")  # first to be drawn first
+ROLES = ("target", "chosen", "own", "retrieved", "other")  # most relevant first
 # pyvis is only the carrier of this script: its own pages load styles from the network.
 VIS_NETWORK = "pyvis/lib/vis-9.1.2/vis-network.min.js"
 
@@ -35,25 +35,33 @@ def _drawn(workspace: Reader, answer: dict[str, Any]) -> dict[str, Any]:
     graph, centers = present.graphs(present.moments(request))
     ids, labels = present.catalogue.items.names(graph.item), present.catalogue.table.select("title", "category")
 
+    central = set(centers.node[0].tolist())
     hops: dict[str, int] = {}
     for node in (node for center in answer["centers"] for node in center["neighbors"]):
         hops[node["item"]] = min(node["hops"], hops.get(node["item"], node["hops"]))
     role = (  # a later role overrides an earlier one
         dict.fromkeys(hops, "retrieved")
         | {node["item"]: "own" for node in answer["own"]}
-        | {ids[node]: "center" for node in centers.node[0] if node >= 0}
         | {center["item"]: "chosen" for center in answer["centers"]}
         | {answer["item"]: "target"}
     )
     nodes: list[dict[str, Any]] = [
         {"id": number, "item": item, "title": title, "category": category, "count": count}
-        | {"role": role.get(item, "other"), "hops": hops.get(item)}
+        | {"role": role.get(item, "other"), "center": number in central, "hops": hops.get(item)}
         for number, (item, (title, category), count) in enumerate(
             zip(ids, labels[graph.item].rows(), graph.count.tolist(), strict=True)
         )
     ]
     total = len(nodes)
-    nodes.sort(key=lambda node: (ROLES.index(node["role"]), node["hops"] or 0, -node["count"]))
+    nodes.sort(
+        key=lambda node: (
+            node["role"] != "target",
+            not node["center"],
+            ROLES.index(node["role"]),
+            node["hops"] or 0,
+            -node["count"],
+        )
+    )
     shown = {node["id"] for node in nodes[:MOST_NODES]}
     edges = zip(graph.source.tolist(), graph.target.tolist(), graph.edge_count.tolist(), strict=True)
     drawn = {
@@ -70,6 +78,6 @@ def _drawn(workspace: Reader, answer: dict[str, Any]) -> dict[str, Any]:
         drawn["target"] = title or answer["item"]
         if answer["item"] not in ids:  # it has no node of its own, so it hangs from its nearest centers
             target = {"id": total, "item": answer["item"], "title": title, "category": category}
-            drawn["nodes"].append(target | {"count": 0, "role": "target", "hops": None})
+            drawn["nodes"].append(target | {"count": 0, "role": "target", "center": False, "hops": None})
             drawn["nearest"] = [[total, ids.index(center["item"])] for center in answer["centers"][:3]]
     return drawn

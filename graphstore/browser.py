@@ -7,9 +7,13 @@ from .bolt import Connection, QueryRefused
 from .queries import inlined, prefixed
 
 # Browser draws every relationship between the nodes returned, so the User is left out: it would add a spoke to each.
+# Of a node's labels, the one that it meets last gives the colour, so the centers come last.
 LOCAL_GRAPH = """\
 MATCH (:User {id: $user})-[:TOUCHED]->(n:UserItem)
-RETURN n ORDER BY n:Center DESC, EXISTS { (n)-[:FOLLOWED_BY]-(:Center) } DESC, n.count DESC LIMIT 80"""
+WITH n ORDER BY n:Center DESC, EXISTS { (n)-[:FOLLOWED_BY]-(:Center) } DESC, n.count DESC LIMIT 80
+WITH collect(n) AS shown UNWIND shown AS n
+OPTIONAL MATCH (n)-[r:FOLLOWED_BY]->(m) WHERE m IN shown
+RETURN n, r ORDER BY n:Center"""
 HOSTED_BROWSER = "https://browser.neo4j.io/"  # Aura serves none of its own
 
 

@@ -79,15 +79,6 @@ def private(folder):
         shutil.rmtree(folder)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _no_outside_neo4j():
-    """The developer's own store and log-in never reach a test."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ("GLSM_GRAPH", "NEO4J_USERNAME", "NEO4J_PASSWORD", "NEO4J_DATABASE"):
-            patch.delenv(name, raising=False)
-        yield
-
-
 @pytest.fixture(scope="session")
 def neo4j_server(tmp_path_factory):
     with container() if docker_answers() else private(tmp_path_factory.mktemp("neo4j")) as server:
