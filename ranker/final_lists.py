@@ -38,13 +38,18 @@ def final_lists(
     filters: Filters,
     n: int,
     expansion: Callable[[Array], Expansion],
+    corrected: Callable[[Scored, Evidence, Array], Array] | None = None,
 ) -> FinalLists:
-    """The best min(n, eligible) items for each request. `expansion` gives the requests' graphs for these candidates."""
+    """The best min(n, eligible) items for each request.
+
+    `expansion` gives the requests' graphs for these candidates. `corrected` may change the head's scores.
+    """
     shares = head.shares["new" if filters.new_only else "all"]
     blended = candidates(proposals, proposals.gate(shelf, filters), shares, n)
     items = blended.items
     if len(items.item):
-        scores = head.scores(gather_evidence(model, proposals, items, expansion(items.item)))
+        evidence = gather_evidence(model, proposals, items, expansion(items.item))
+        scores = corrected(items, evidence, head.scores(evidence)) if corrected else head.scores(evidence)
         boost = shelf.boost[items.item] * np.where(proposals.off_context(items), OFF_CONTEXT, 1)
         items = items.rescored(boosted(scores, boost))
     kept = ranked = items.best()

@@ -6,12 +6,15 @@
 `own` is dropped at random in training and absent for an item with no edges, whose category alone then places it.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.optim import Adam, Optimizer, SparseAdam
 
 from ..storage.arrays import Array
 
@@ -37,6 +40,18 @@ class Neighbors:
         return np.where(high > low, self.target[edge], nodes[..., None])
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The tensors are too small to gain from threads, and sums then come out the same on any machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def graphsage(links: Any, category: Array, n_categories: int, size: int, fan: int, steps: int, seed: int) -> Array:
     """Rows [items + categories, size] from `links`, the symmetric sparse matrix of edge counts."""
     n_nodes = len(category) + n_categories
@@ -62,7 +77,7 @@ def graphsage(links: Any, category: Array, n_categories: int, size: int, fan: in
         hidden = torch.tanh(torch.cat([inputs(near, dropped), around], 2) @ first)
         return functional.normalize(torch.cat([hidden[:, 0], hidden[:, 1:].mean(1)], 1) @ second)
 
-    optimizers = torch.optim.SparseAdam([own], 0.03), torch.optim.Adam([kind, first, second], 0.01)
+    optimizers: list[Optimizer] = [SparseAdam([own], 0.03), Adam([kind, first, second], 0.01)]
     sources = np.flatnonzero(linked)
     for _ in range(steps):
         nodes = neighbors.random.choice(sources, min(BATCH, len(sources)), replace=False)

@@ -61,7 +61,8 @@ class Scored(NamedTuple):
     @property
     def place(self) -> Array:
         """Each entry's position in its list."""
-        return np.arange(len(self.item)) - np.repeat(self.offsets[:-1], self.sizes)
+        place: Array = np.arange(len(self.item)) - np.repeat(self.offsets[:-1], self.sizes)
+        return place
 
     def rescored(self, score: Array) -> "Scored":
         return Scored(self.offsets, self.item, score.astype(np.float32))

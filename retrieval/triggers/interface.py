@@ -67,7 +67,7 @@ class Source:
         return float(np.clip(self.build.end - np.quantile(time, 7 / 8), HOUR, 30 * DAY)) if len(time) else float(DAY)
 
     def freshness(self, time: Array, half_lives: float = 1) -> Array:
-        return np.exp2(np.maximum((time - self.build.end) / (half_lives * self.half_life), -60)).astype(np.float32)
+        return np.asarray(np.exp2(np.maximum((time - self.build.end) / (half_lives * self.half_life), -60)), np.float32)
 
     @cached_property
     def chosen(self) -> Array:

@@ -13,7 +13,7 @@ STEPS = 512
 
 def _rounded(vectors: Array) -> Array:
     """On this grid inner products of unit vectors are exact, so FAISS answers alike alone and in a batch."""
-    return (np.round(vectors * STEPS) / STEPS).astype(np.float32)
+    return np.asarray(np.round(vectors * STEPS) / STEPS, np.float32)
 
 
 def pool(source: Source, vectors: Array, lean: float) -> Tables | None:
