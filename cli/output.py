@@ -1,4 +1,4 @@
-"""Results on standard output. Users' text stays text: no markup is read in it, and no control character gets through."""
+"""Results on standard output. Users' text stays text: it is not read as markup, and control characters are escaped."""
 
 import json
 import os

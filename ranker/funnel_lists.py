@@ -15,7 +15,7 @@ from ..retrieval.scored import Scored
 from ..retrieval.triggers.registry import fit_triggers
 from ..retrieval.triggers.settings import FunnelSettings
 from ..storage.arrays import Array, groups_of, spans
-from .lists import NO_CONTEXT_SHARE, _moments, _spread
+from .lists import NO_CONTEXT_SHARE, moments_of, spread
 
 MODES = {"all": Filters(), "new": Filters(new_only=True)}
 LOOKAHEAD = 1000  # events
@@ -46,9 +46,9 @@ def asked_in(log: Log, start: int, stop: int, most: int, seed: int, training: bo
     picked = random.permutation(chosen[first])[:most]
     if training:
         later = chosen[~first & (np.diff(events.time[chosen], prepend=0) > 0)]
-        extra = later[_spread(log.user[later], int(len(picked) * MID_VISIT_SHARE), random)]
+        extra = later[spread(log.user[later], int(len(picked) * MID_VISIT_SHARE), random)]
         picked = random.permutation(np.concatenate([picked, extra]))
-    moments = _moments(log, picked, NO_CONTEXT_SHARE if training else 0, random)
+    moments = moments_of(log, picked, NO_CONTEXT_SHARE if training else 0, random)
     queries = np.array([*log.numbering.queries.ids, None], object)[events.query[picked]]
     horizon = ends_before(events.time, moments.end, log.offsets[moments.user + 1], np.full(len(picked), stop))
     rows, offsets = spans(moments.end, np.minimum(horizon, moments.end + LOOKAHEAD))

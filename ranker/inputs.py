@@ -112,7 +112,7 @@ class Featurizer:
 
 
 def _whereabouts(places: Array, points: Array) -> Array:
-    """1 for a point at home, 2 for one at work, 0 for any other. Three times a scene's number, plus this, names both."""
+    """1 at home, 2 at work, 0 elsewhere. Three times a scene's number, plus this, names both."""
     home, work = (np.linalg.norm(places[:, PLACES.index(name)] - points, axis=1) < NEAR_KM for name in ("home", "work"))
     return np.where(home, 1, 2 * work).astype(np.int32)
 

@@ -51,11 +51,11 @@ def make_lists(log: Log, start: int, stop: int, most: int, negatives: int, seed:
     visits = _visits(log, np.setdiff1d(chosen, answered, assume_unique=True), gap, most, training, random)
 
     leaders = shown["leader"].unique(maintain_order=True).to_numpy()
-    picked = np.sort(_spread(log.user[np.concatenate([leaders, visits])], most, random))
+    picked = np.sort(spread(log.user[np.concatenate([leaders, visits])], most, random))
     leaders, visits = leaders[picked[picked < len(leaders)]], visits[picked[picked >= len(leaders)] - len(leaders)]
     shown = _thinned(shown.filter(pl.col("leader").is_in(leaders)), negatives if training else None, random)
 
-    moments = _moments(log, np.concatenate([leaders, visits]), NO_CONTEXT_SHARE if training else 0, random)
+    moments = moments_of(log, np.concatenate([leaders, visits]), NO_CONTEXT_SHARE if training else 0, random)
     sampled = moments.take(slice(len(leaders), None))
     horizon = ends_before(log.events.time, sampled.end, log.offsets[sampled.user + 1], np.full(len(visits), stop))
     # Evenly among the items that were active in the period, or an item's being new would give it away as a positive.
@@ -151,17 +151,17 @@ def _visits(log: Log, chosen: Array, gap: int, most: int, training: bool, random
     pause = log.events.time[chosen] - log.events.time[before]
     starts, within = chosen[first | (pause > gap)], chosen[~first & (pause > 0) & (pause <= gap)]
     wanted = max(int(min(len(starts), most) * MID_VISIT_SHARE * training), min(FEW_LISTS, most) - len(starts))
-    return np.concatenate([starts, within[_spread(log.user[within], wanted, random)]])
+    return np.concatenate([starts, within[spread(log.user[within], wanted, random)]])
 
 
-def _spread(user: Array, most: int, random: np.random.Generator) -> Array:
+def spread(user: Array, most: int, random: np.random.Generator) -> Array:
     """Pick `most` entries, taking users in turn so that heavy ones do not crowd out the rest."""
     shuffled = pl.DataFrame({"user": user}).with_row_index()[random.permutation(len(user))]
     turns = shuffled.with_columns(turn=pl.int_range(pl.len()).over("user")).sort("turn", maintain_order=True)
     return turns["index"].head(most).to_numpy().astype(np.int64)
 
 
-def _moments(log: Log, event: Array, hide: float, random: np.random.Generator) -> Moments:
+def moments_of(log: Log, event: Array, hide: float, random: np.random.Generator) -> Moments:
     """The requests that these events answered, with the context that each event records."""
     bare = moments_in(log, log.user[event], log.events.time[event])
     given = random.random(len(event)) >= hide

@@ -22,7 +22,7 @@ class LongTerm(nn.Module):
         self.over_centers = Attention(width, interacting)
 
     def forward(self, target: Tensor, nodes: Tensor, reach: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
-        """E_long and β, from target [B, C, width], nodes [B, N, width], reach [B, N, centers], nearest [B, C, centers]."""
+        """E_long and β. target [B, C, width], nodes [B, N, width], reach [B, N, centers], nearest [B, C, centers]."""
         sizes = reach.sum(1, keepdim=True)
         members = reach / sizes.clamp(min=1)
         keys = nodes.transpose(1, 2)
