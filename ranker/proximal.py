@@ -41,7 +41,9 @@ class Learner:
     def learn(self, slots: Array, label: Array, weight: Array | None = None, offset: Array | None = None) -> Array:
         """Learn from the rows in order. Returns the logit that each got before it was learned, which is a fair test."""
         n = len(slots)
-        return _learn(self.state, self._rates, slots, _column(label, n, 0), _column(weight, n, 1), _column(offset, n, 0))
+        return _learn(
+            self.state, self._rates, slots, _column(label, n, 0), _column(weight, n, 1), _column(offset, n, 0)
+        )
 
     @property
     def _rates(self) -> Rates:
