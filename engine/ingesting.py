@@ -19,6 +19,7 @@ from ..events.store import EventStore
 from ..graphstore.stores import describe
 from ..storage.errors import GlsmError, UserError
 from ..storage.progress import step
+from .graphs import check, check_store
 from .workspace import Workspace
 
 
@@ -77,6 +78,8 @@ def ingest(
                 account.dry_run, account.graph = True, described
                 account.graph_estimate = _estimate(workspace, draft)
             return account
+        if build:
+            check_store(workspace)
         with workspace.writing():
             store = workspace.store
             with step("Reading"), store.drafting():
@@ -151,7 +154,4 @@ def _build(workspace: Workspace, graph: str | None, graph_prefix: str | None) ->
 def _estimate(workspace: Workspace, draft: Input) -> dict[str, Any] | None:
     if workspace.settings.graph.store == "embedded":
         return None
-    from .graphs import check
-
-    positive = scan_events(draft.of("events")).filter(pl.col("action") <= int(Action.REVIEW))
-    return check(workspace, positive.select("user", "item").collect())
+    return check(workspace, scan_events(draft.of("events")))

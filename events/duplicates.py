@@ -96,14 +96,22 @@ def repeated_files(new: pl.LazyFrame, file_of_row: Array, is_piece: Array) -> Ar
     keys = keys.with_columns(file=file_of_row[keys["row"].to_numpy()])
     later = ~pl.struct("key", "check", _nth("file")).is_first_distinct()
     repeats = pl.concat(share.filter(pl.col("key").is_duplicated()).filter(later) for [share] in _shares(keys))
-    spans = repeats.group_by("file").agg(first=pl.min("check"), last=pl.max("check"), repeats=pl.len())
-    inside = pl.col("check").is_between("first", "last")
-    sizes = keys.lazy().join(spans.lazy(), on="file").group_by("file").agg(inside=inside.sum(), rows=pl.len())
-    stretch = (pl.col("last") > pl.col("first")) & (pl.col("repeats") > 0.9 * pl.col("inside"))
-    exports = spans.join(sizes.collect(engine="streaming"), on="file").filter(
-        stretch | (pl.col("repeats") == pl.col("rows")) | pl.col("file").is_in(np.flatnonzero(~is_piece).tolist())
-    )
-    return repeats.join(exports, on="file", how="semi")["row"].to_numpy()
+    times = np.split(keys["check"].to_numpy(), np.searchsorted(keys["file"].to_numpy(), np.arange(1, len(is_piece))))
+    spans = np.array([(one.min(), one.max()) if len(one) else (0, -1) for one in times])
+    exports = [
+        rows["row"].to_numpy()
+        for (file,), rows in repeats.group_by("file")
+        if not is_piece[file] or _is_overlap(rows["check"].to_numpy(), times[file], spans[:file])
+    ]
+    return np.concatenate([np.empty(0, np.int64), *exports])
+
+
+def _is_overlap(repeated: Array, times: Array, earlier: Array) -> bool:
+    """Whether a file's rows are nearly all repeats, over a stretch of time that the `earlier` files' spans cover."""
+    starts, ends = earlier[np.argsort(earlier[:, 0])].T
+    inside = times[(times >= repeated.min()) & (times <= repeated.max())]
+    covered = inside <= np.maximum.accumulate(ends)[np.searchsorted(starts, inside, "right") - 1]
+    return len(repeated) == len(times) or bool(np.ptp(repeated) > 0 and len(repeated) > 0.9 * covered.sum())
 
 
 def _keys(events: pl.LazyFrame, columns: Sequence[str], *others: str) -> pl.DataFrame:

@@ -9,9 +9,11 @@ from ...storage.errors import UserError
 from .names import SCHEMAS, candidates, match, plain
 from .options import ReadOptions
 from .source import Batch, Source
-from .values import NUMBERS, as_flags, as_numbers, as_text, shown_mark, spelled_as_floats
+from .values import NUMBERS, as_flags, as_label, as_numbers, as_text, bare, shown_mark, spelled_as_floats, standard
 
-IDS = ("user", "item", "request", "event_id", "category", "region")
+IDS = ("user", "item", "request", "event_id")
+CODES = ("category", "region")  # names or ids, and so open to the float spelling too
+LOCAL_NUMBER = r"[,−]|\.\d{3}$|^\d{1,3}( \d{3})+$"
 CLOCK_ALONE = r"(?i)^\d\d?:\d\d(:\d\d(\.\d+)?)?\s*([ap]m)?$"
 
 
@@ -47,7 +49,7 @@ class Columns:
         """Any column but a time or an action."""
         cells, dtype = self.cells(batch, column), SCHEMAS[self.kind][column]
         if dtype == pl.String:
-            return self._ids(cells) if column in IDS else as_text(cells)
+            return self._ids(cells, exact=column in IDS) if column in IDS + CODES else as_label(cells)
         if dtype == pl.Boolean:
             return as_flags(cells)
         numbers = as_numbers(cells, partial(self._decimal_mark, batch, cells.name))
@@ -64,15 +66,18 @@ class Columns:
         return [name for name in free if not name.startswith(("(column ", "Unnamed: "))]
 
     def read_other(self, batch: Batch, name: str) -> pl.Series:
-        """A column of the user's own, as text, with decimal commas turned to points so that it can be a number."""
-        text = as_text(batch.cells[name])
-        if text.str.contains(NUMBERS[","]).all() and shown_mark([text])[0] == ",":
-            text = text.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+        """A column of the user's own, as text. Numbers lose their local spelling, where the decimal mark is clear."""
+        text = as_label(batch.cells[name])
+        if text.str.contains(r"^[-−]?\d[\d., ]*$").all() and text.str.contains(LOCAL_NUMBER).any():
+            commas = batch.semicolons or "," in self.marks.values()  # elsewhere, `1,2` may be a list
+            mark = shown_mark([text])[0] or self.options.decimal or next(iter(self.marks.values()), None)
+            if (mark == "." or (mark and commas)) and (digits := bare(text)).str.contains(NUMBERS[mark]).all():
+                text = standard(digits, mark)
         # The name of a column of the schema is free only because `--column` gave its place to another.
         clashes = any(plain(name) == plain(column) for column in SCHEMAS[self.kind])
         return text.alias(f"{name.strip()}_original" if clashes else name)
 
-    def _ids(self, cells: pl.Series) -> pl.Series:
+    def _ids(self, cells: pl.Series, exact: bool) -> pl.Series:
         if (
             cells.dtype.is_float()
             and (cells.fill_nan(None).abs() >= 2 ** (24 if cells.dtype == pl.Float32 else 53)).any()
@@ -81,7 +86,7 @@ class Columns:
                 f"{self.source.name}: the ids in {cells.name!r} are floats too large to be exact, so different ids may"
                 " have become one. Export them as text or as integers."
             )
-        text = as_text(cells)
+        text = as_text(cells) if exact else as_label(cells)
         if cells.name not in self.float_ids and text.null_count() < len(text) and not self.source.live:
             begins_so = spelled_as_floats([text.drop_nulls().head(1)])
             self.float_ids[cells.name] = begins_so and spelled_as_floats(self._ids_of_whole_rows(cells.name))

@@ -32,7 +32,7 @@ class Layout:
 def delimited_batches(path: Path, kind: str, options: ReadOptions) -> Iterator[Batch]:
     texts = blocks(path, options.encoding)
     first = next(texts, "")
-    if "\0" in first[:200]:
+    if first[:200].count("\0") * 3 > len(first[:200]):  # UTF-16 with no byte-order mark
         raise wrong_encoding(path, options.encoding)
     if not first.strip():
         return

@@ -27,7 +27,7 @@ def json_batches(path: Path, encoding: str) -> Iterator[Batch]:
     first = next(texts, "")
     if first.lstrip().startswith("["):
         try:
-            yield from record_source(json.loads("".join(chain([first], texts)))).batches()
+            yield from record_source(json.loads("".join(chain([first], texts)), parse_float=_as_written)).batches()
         except (ValueError, RecursionError) as error:
             raise UserError(f"{path} is not JSON ({error}). Write one object on each line.") from None
         return
@@ -55,12 +55,16 @@ def _parse_irregular(text: str, line: int) -> Batch:
     rows, faults = [], []
     for one in text.removesuffix("\n").split("\n"):
         try:
-            row = json.loads(one.strip() or "{}")
+            row = json.loads(one.strip() or "{}", parse_float=_as_written)
         except (ValueError, RecursionError):
             row = None
         rows.append(row if isinstance(row, dict) else {"(column 1)": one})
         faults.append(None if isinstance(row, dict) else "not a JSON object")
     return Batch(_cells(rows), pl.int_range(line, line + len(rows), eager=True), pl.Series(faults, dtype=pl.String))
+
+
+def _as_written(number: str) -> str:
+    return number.removesuffix(".0")
 
 
 def _cells(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:

@@ -22,6 +22,7 @@ BAD_ROWS = pl.Schema(
     {"file": pl.String, "line": pl.Int64, "reason": pl.String, "value": pl.String, "user": pl.String, "row": pl.String}
 )
 TIMES = ("time", "expires")
+TRIMMINGS = r"(?i)^(-+|```|(grand )?total:?)$"
 FUTURE = "dated after tomorrow"
 _NO_BAD_ROWS = pl.DataFrame(schema=BAD_ROWS)
 
@@ -125,7 +126,7 @@ class TableReader:
         for column, names in matched.items():
             self.read_as[column] = list(dict.fromkeys(self.read_as.get(column, []) + names))
         self.unused |= dict.fromkeys(columns.others(batch))
-        faults = _Faults()
+        faults, lesser = _Faults(), _Faults()
         if batch.faults is not None:
             faults.add(batch.faults, batch.faults.is_not_null())
         values = {}
@@ -137,20 +138,23 @@ class TableReader:
                     too_long = values[column].str.len_chars() > MAX_ID_LENGTH
                     faults.add(f"over {MAX_ID_LENGTH:,} characters in {column}", too_long, cells)
             elif self.schema[column] != pl.String and column != "action":
-                faults.add(f"unreadable {column}", unread(cells, values[column]), cells)
+                noted = faults if column in self.required else lesser
+                noted.add(f"unreadable {column}", unread(cells, values[column]), cells)
         table = pl.DataFrame(values)
         if self.kind == "events":
             table = self._complete_events(table, columns, batch, faults)
         elif self.kind != "requests":
             table = table.with_columns(columns.read_other(batch, name) for name in columns.others(batch))
-            if not source.live and source.unit == "line":
-                key = table.columns[0]
-                faults.add("the header again", table[key] == matched[key][0].strip())
+            if source.unit == "line" and not source.sparse:
+                ids = table.to_series()
+                faults.add("the header again", ids == matched[ids.name][0].strip())
+                at_an_end = batch.lines.is_in([batch.lines.first(), batch.lines.filter(ids.is_not_null()).last()])
+                faults.add("a row of units or totals", at_an_end & ids.str.contains(TRIMMINGS))
         for column in self.required:
             if table[column].has_nulls():
                 needed = table["action"] != Action.SEARCH if (self.kind, column) == ("events", "item") else True
                 faults.add(f"no {column}", table[column].is_null() & needed)
-        return self._sorted(table, batch, source, faults)
+        return self._sorted(table, batch, source, _Faults(faults.found + lesser.found))
 
     def _values(self, columns: Columns, batch: Batch, column: str) -> pl.Series:
         cells = columns.cells(batch, column)
@@ -165,6 +169,7 @@ class TableReader:
                 return (cells for file in self.files for cells in file.whole(column))
 
             label = f"{columns.source.name}, column {cells.name!r}"
+            label += " (a format applies to it when the file is ingested alone)" * (column == "expires")
             self.times[column, zone] = TimeReader(label, whole, zone, self.options.time_format)
         return self.times[column, zone].read(cells)
 
@@ -227,5 +232,5 @@ class TableReader:
             row=pl.DataFrame(cells).select(pl.concat_str(pl.all(), separator=",")).to_series(),
         )
         if not source.live:  # an empty row is no row
-            bad = bad.filter(pl.col("row").str.strip_chars(",\x1a") != "")
+            bad = bad.filter(pl.col("row").str.strip_chars(",`\x1a") != "")
         return Rows(source, table.filter(~wrong & ~ignored), bad.select(BAD_ROWS.names()), int(ignored.sum()))

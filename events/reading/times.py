@@ -1,9 +1,11 @@
 """Times in any common spelling, as microseconds since 1970. A cell that is no time becomes null."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from ...storage.errors import UserError
@@ -32,6 +34,7 @@ class TimeReader:
     def __init__(self, label: str, whole: Callable[[], Iterable[pl.Series]], zone: str, given: str | None) -> None:
         self.label, self.whole, self.zone, self.given = label, whole, zone, given
         self.how = ""  # for the account
+        self._typical: float | None = None  # the size of the numbers, in a column that starts with numbers
 
     def read(self, cells: pl.Series) -> pl.Series:
         if cells.dtype in (pl.Datetime, pl.Date):
@@ -158,8 +161,9 @@ class TimeReader:
             return self._from_datetimes(_plausible(clock).cast(pl.Datetime("us")), "Excel's day numbers")
         if self.given:
             return self._from_epoch(numbers, self.given)
-        typical = numbers.cast(pl.Float64).head(10_000).median() or numbers.drop_nulls()[0]
-        assert isinstance(typical, int | float)
+        if self._typical is None:
+            self._typical = math.inf if self.how else float(np.median(numbers.drop_nulls().head(10_000).to_numpy()))
+        typical = self._typical
         if re.fullmatch(r"(19[7-9]|20\d)\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?", first := _first(numbers)):
             dates = self._from_pattern(as_text(numbers), COMPACT[len(first)])
             if dates.null_count() - numbers.null_count() < len(numbers) / 2:

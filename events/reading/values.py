@@ -29,7 +29,17 @@ def as_text(cells: pl.Series) -> pl.Series:
     elif cells.dtype == pl.Binary:
         cells = pl.Series(cells.name, [_decoded(value) for value in cells], pl.String)
     text = cells.cast(pl.String).str.strip_chars()
+    if text.str.ends_with("\0").any():  # the padding of a fixed-width export
+        text = text.str.strip_chars_end("\0 ")
     return text.replace("", None) if (text == "").any() else text
+
+
+def as_label(cells: pl.Series) -> pl.Series:
+    """Text that is not an id. Spellings that look alike, as macOS and web pages make them, become one."""
+    text = as_text(cells)
+    if cells.dtype.is_numeric() or text.str.len_bytes().equals(text.str.len_chars()):
+        return text
+    return text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
 
 
 def _decoded(value: bytes | None) -> str | None:
@@ -66,8 +76,9 @@ def as_numbers(cells: pl.Series, decimal_mark: Callable[[], str]) -> pl.Series:
         numbers = text.cast(pl.Float64, strict=False)
         if mark == "," or numbers.null_count() > text.null_count():
             digits = bare(text)
-            standard = digits.str.replace_all("," if mark == "." else ".", "", literal=True).str.replace(",", ".")
-            numbers = standard.cast(pl.Float64, strict=False).set(~digits.str.contains(NUMBERS[mark]), None)
+            numbers = (
+                standard(digits, mark).cast(pl.Float64, strict=False).set(~digits.str.contains(NUMBERS[mark]), None)
+            )
             numbers = (numbers / 100).zip_with(text.str.ends_with("%"), numbers)
     return numbers.set(~numbers.is_finite(), None) + 0.0
 
@@ -75,8 +86,14 @@ def as_numbers(cells: pl.Series, decimal_mark: Callable[[], str]) -> pl.Series:
 def bare(text: pl.Series) -> pl.Series:
     """A number without its currency, percent sign and grouping spaces, and with its minus in front."""
     units = r"(US|R|A|C|HK)?\p{Sc}|USD|EUR|GBP|CNY|RMB|JPY|CHF|INR|元|%$|^'"
-    text = text.str.replace_all(units, "").str.replace_all(r"[\s'’](\d{3})", "$1").str.strip_chars()
+    text = (
+        text.str.normalize("NFKC").str.replace_all(units, "").str.replace_all(r"[\s'’](\d{3})", "$1").str.strip_chars()
+    )
     return text.str.replace(r"^\(\s*(.*?)\s*\)$|^[−–-]\s*(.*)$|^(.*)-$", "-${1}${2}${3}")
+
+
+def standard(digits: pl.Series, mark: str) -> pl.Series:
+    return digits.str.replace_all("," if mark == "." else ".", "", literal=True).str.replace(",", ".", literal=True)
 
 
 def shown_mark(column: Iterable[pl.Series]) -> tuple[str | None, str | None]:

@@ -1,0 +1,72 @@
+"""A kill or a full disk leaves the last good state, and the same command then finishes the job."""
+
+import json
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import glsm
+from glsm.storage.atomic import DRAFT_PREFIX
+
+
+def crashed_copies(workspace, folder, points, *command):
+    script = Path(__file__).with_name("crashing.py")
+    arguments = [sys.executable, script, workspace, folder, points, *command]
+    done = subprocess.run([str(one) for one in arguments], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    ends = json.loads(done.stdout)
+    assert sorted(ends.values()) == [-signal.SIGKILL] * points + [1], done.stderr
+    assert "The disk is full" in done.stderr
+    return [glsm.Engine(copy) for copy in ends]
+
+
+def test_ingest_cut_short(put, file, workspace, tmp_path, run):
+    put("user,item,time\nu,a,1\nu,b,2\n", items="item,price\na,1\n")
+    log, items = file("user,item,time\nu,b,2\nu,c,3\nv,c,4\n,c,5\n"), file("item,price\na,2\n")
+    command = ["ingest", log, "--items", items, "--no-build"]
+    for engine in crashed_copies(workspace.path, tmp_path, 5, *command):
+        assert (engine.store.summary().events, engine.store.items()["price"].item()) in [(2, 1), (4, 2)]
+        assert run(*command, "--workspace", engine.path)[0] == 0
+        assert (engine.store.summary().events, engine.store.items()["price"].item()) == (4, 2)
+        assert len(list(engine.path.glob("events/inputs/*"))) == len(engine.inputs()) == 2
+
+
+@pytest.mark.parametrize(("command", "made"), [("build", "builds"), ("train", "models")])
+def test_build_or_train_cut_short(command, made, trained_copy, tmp_path, run):
+    trained_copy.store.append([{"user": "u1", "item": "d1", "time": trained_copy.store.summary().last_time}])
+    last_good = getattr(trained_copy, made).current()
+
+    def scores(engine):
+        with engine:
+            return [item["score"] for item in engine.rank("u2", ["d1", "d2", "d3"])["items"]]
+
+    before = scores(trained_copy)
+    copies = crashed_copies(trained_copy.path, tmp_path, 3, command)
+    after = scores(glsm.Engine(tmp_path / "whole"))
+    for engine in copies:
+        versions = getattr(engine, made)
+        assert scores(engine) == pytest.approx(before if versions.current() == last_good else after, abs=1e-5)
+    for engine in copies[:2]:
+        assert run(command, "--workspace", engine.path)[0] == 0
+        assert scores(engine) == pytest.approx(after, abs=1e-5)
+        assert not list(engine.path.glob(f"{made}/{DRAFT_PREFIX}*/"))
+
+
+def test_readers_answer_while_writers_take_turns(trained_copy):
+    start, before = trained_copy.store.summary().last_time, trained_copy.store.summary().events
+
+    def write(number):
+        rows = [{"user": "u1", "item": "d1", "time": start + second * 10**6} for second in range(1, 10 + number)]
+        with glsm.Engine(trained_copy.path) as writer:
+            return writer.ingest(rows).events
+
+    with ThreadPoolExecutor(3) as pool:
+        writes = [pool.submit(write, number) for number in range(3)]
+        while not all(write.done() for write in writes):
+            assert trained_copy.retrieve("u1", "d2")["centers"]
+    assert sum(write.result() for write in writes) == trained_copy.store.summary().events - before == 11
+    assert len(trained_copy.builds.names()) == 2
