@@ -35,7 +35,8 @@ PLAIN_CONSTRAINTS = ["(n:Item) REQUIRE n.id", "(n:User) REQUIRE n.id", "(n:UserI
 PLAIN_WRITES = {
     "items": "MERGE (i:Item {id: row.id}) SET i.category = row.category, i.title = row.title",
     "users": "MERGE (u:User {id: row.id}) SET u.digest = row.digest",
-    "next": "MATCH (a:Item {id: row.source}), (b:Item {id: row.target}) MERGE (a)-[r:NEXT]->(b) SET r.count = row.count",
+    "next": "MATCH (a:Item {id: row.source}), (b:Item {id: row.target}) "
+    "MERGE (a)-[r:NEXT]->(b) SET r.count = row.count",
     "nodes": "MATCH (u:User {id: row.user}), (i:Item {id: row.item}) MERGE (n:UserItem {key: row.key}) "
     "SET n.item = row.item, n.title = row.title, n.count = row.count, n.action = row.action, "
     "n.last_time = datetime.fromepochmillis(row.last_time / 1000) MERGE (u)-[:TOUCHED]->(n) MERGE (n)-[:OF]->(i)",

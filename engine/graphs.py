@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .reader import Reader
 
 # Bytes for a node and for a relationship, with their properties and indexes, as `benchmarks/graph_loads.py` finds them.
-NEO4J_BYTES, EMBEDDED_BYTES = (250, 75), (70, 15)
+NEO4J_BYTES, EMBEDDED_BYTES = (310, 120), (65, 15)
 
 
 def cypher(workspace: "Reader", query: str, parameters: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
@@ -92,11 +92,9 @@ def check(workspace: Workspace, events: pl.DataFrame | pl.LazyFrame) -> dict[str
 
 def _positive(events: pl.LazyFrame) -> pl.LazyFrame:
     """Every review counts, which errs on the large side."""
-    names = events.collect_schema()
-    if "action" in names:
+    if "action" in events.collect_schema():
         events = events.filter(pl.col("action") <= Action.REVIEW)
-    time = pl.col("time") if "time" in names else pl.lit(0, pl.Int64).alias("time")
-    return events.select("user", "item", time).drop_nulls()
+    return events.select("user", "item", "time").drop_nulls()
 
 
 def private_server(workspace: Workspace) -> "PrivateServer":

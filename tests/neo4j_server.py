@@ -7,6 +7,8 @@ prefix there, with the log-in in the environment. `private_servers` stops whatev
 import os
 import secrets
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -55,6 +57,26 @@ def need_private_server(also=""):
         jars()
     except GlsmError as error:
         unavailable(f"No Neo4j to test against. {also}{error}")
+
+
+STOP_WHEN_ORPHANED = """
+import sys
+if not sys.stdin.read():
+    from pathlib import Path
+    from glsm.graphstore.server import PrivateServer
+    from glsm.graphstore.settings import GraphSettings
+    for conf in Path(sys.argv[1]).rglob("neo4j/conf"):
+        PrivateServer(conf.parent.parent, GraphSettings()).stop()
+"""
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_server_outlives_a_killed_run(tmp_path_factory):
+    """A private server is meant to outlive its starter, so another process waits for this one's pipe to break."""
+    command = [sys.executable, "-c", STOP_WHEN_ORPHANED, tmp_path_factory.getbasetemp()]
+    watcher = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
+    yield
+    watcher.communicate(b"ended well")
 
 
 @contextmanager
