@@ -47,7 +47,7 @@ def remove_input(workspace: Workspace, number: int, build: bool = True) -> dict[
         after = workspace.store.summary().events
         if build:
             _rebuild(workspace, "The input is removed", "Then run `glsm build`.")
-    answer = {"input": int(number), "events_removed": before - after, "events": after}
+    answer: dict[str, Any] = {"input": int(number), "events_removed": before - after, "events": after}
     if workspace.models.current():
         answer["note"] = "The model is unchanged. If it learned from this input, run `glsm train`."
     return answer
@@ -73,11 +73,13 @@ def forget(workspace: Workspace, users: str | Iterable[str]) -> dict[str, Any]:
         workspace.builds.prune(keep=[])
         for abandoned in workspace.path.glob(f"*/{DRAFT_PREFIX}*/"):  # of a build or a training that was killed
             shutil.rmtree(abandoned)
+        served = workspace.served.erase(ids)
     return {
         "users": len(ids),
         "events": erased.events,
         "profiles": erased.profiles,
         "set_aside": erased.set_aside,
+        "served": served,
         "unknown": erased.unknown,
         "remains": _remains(workspace),
     }

@@ -16,7 +16,6 @@ from ..storage.errors import GlsmError
 from ..storage.manifest import read_manifest, write_manifest
 from .schema import EVENTS
 
-KIND, FORMAT = "event store", 1
 WAIT_SECONDS = 60
 COLUMNS = ", ".join(f'"{name}"' for name in EVENTS)
 _NO_EVENTS = pl.DataFrame(schema=EVENTS)
@@ -28,7 +27,7 @@ CREATE TABLE inputs (id INTEGER PRIMARY KEY AUTOINCREMENT, folder TEXT, revision
 CREATE TABLE live (sequence INTEGER PRIMARY KEY AUTOINCREMENT, {COLUMNS});
 CREATE INDEX live_by_time ON live (time);
 CREATE UNIQUE INDEX live_by_id ON live (event_id) WHERE event_id IS NOT NULL;
-CREATE TABLE cells (kind, id, plain_name, name, value, revision, PRIMARY KEY (kind, id, plain_name));
+CREATE TABLE cells (kind, id, plain_name, name, value, revision, PRIMARY KEY (kind, id, plain_name, revision));
 CREATE INDEX cells_by_revision ON cells (kind, revision);
 CREATE TABLE forgotten (digest TEXT PRIMARY KEY) WITHOUT ROWID;
 PRAGMA journal_mode = WAL;
@@ -38,9 +37,11 @@ PRAGMA journal_mode = WAL;
 class Database:
     """One connection for each thread. Until the first write there is no file, and every query has no rows."""
 
+    kind, version, file, tables, synchronous = "event store", 1, "store.sqlite", TABLES, "FULL"
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.path = folder / "store.sqlite"
+        self.path = folder / self.file
         self._local = threading.local()
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
@@ -80,9 +81,9 @@ class Database:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._reporting(), FileLock(self.folder / "create.lock"):
             if not self.path.exists():
-                write_manifest(self.folder, KIND, FORMAT, {})
+                write_manifest(self.folder, self.kind, self.version, {})
                 with replacing(self.path) as draft, closing(sqlite3.connect(draft)) as connection:
-                    connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;" + TABLES)
+                    connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;" + self.tables)
                 sync(self.folder.parent)
 
     def scrub(self) -> None:
@@ -98,9 +99,9 @@ class Database:
         except (FileNotFoundError, NotADirectoryError):
             return None
         if getattr(self._local, "owner", None) != owner:
-            read_manifest(self.folder, KIND, FORMAT)
+            read_manifest(self.folder, self.kind, self.version)
             connection = sqlite3.connect(self.path, timeout=WAIT_SECONDS, isolation_level=None)
-            connection.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;")
+            connection.executescript(f"PRAGMA synchronous = {self.synchronous}; PRAGMA secure_delete = ON;")
             self._local.connection, self._local.owner = connection, owner
         current: sqlite3.Connection = self._local.connection
         return current

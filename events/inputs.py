@@ -63,7 +63,7 @@ def write_part(folder: Path, kind: str, frame: pl.DataFrame) -> list[Part]:
     if frame.is_empty():
         return []
     path = folder / f"part-{uuid4().hex[:12]}.parquet"
-    frame.write_parquet(path, compression="zstd", compression_level=1)
+    frame.write_parquet(path, compression="lz4")
     span = frame.select(first=pl.min("time"), last=pl.max("time")).row(0) if kind in ("events", "repeats") else ()
     return [Part(kind, path, frame.height, frame.columns, *span)]
 

@@ -18,7 +18,7 @@ from .inputs import SET_ASIDE, Input, Part, divide, scan_events, seal, write_par
 from .reading.names import check_choices, plain
 from .reading.options import ReadOptions
 from .reading.rows import Rows, TableReader
-from .reading.source import BATCH_ROWS, Source
+from .reading.source import BATCH_ROWS, Source, ahead
 from .requests import format_time
 from .schema import ACTION_NAMES, Action
 from .store import EventStore
@@ -55,7 +55,7 @@ def _good_rows(store: EventStore, folder: Path, reader: TableReader, account: Ac
     table = account.tables[reader.kind]
     reasons: Counter[str] = Counter()
     complaints: dict[str, str] = {}
-    for rows in reader:
+    for rows in ahead(iter(reader)):
         good, bad = rows.good, rows.bad
         size = good.height + bad.height + rows.ignored
         if "user" in good and store.has_forgotten():

@@ -1,7 +1,6 @@
 """The items and users tables, folded from their upserts."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 import polars as pl
@@ -30,10 +29,14 @@ def patches(kind: str, inputs: Sequence[Input], cells: Sequence[Cell]) -> Iterat
 
 
 def _columns(schema: pl.Schema, cells: Sequence[Cell]) -> Iterator[pl.DataFrame]:
-    for name, group in groupby(sorted(cells, key=lambda cell: cell[1]), key=lambda cell: cell[1]):
-        _, _, ids, values = zip(*group, strict=True)
-        patch = pl.DataFrame({schema.names()[0]: ids})
-        yield patch.with_columns(pl.Series(name, values).cast(schema.get(name, pl.String))) if name else patch
+    """One upsert for each column, with each id's last value, under the column's first spelling."""
+    columns: dict[str, tuple[str, dict[str, Any]]] = {}
+    for _, name, key, value in cells:
+        columns.setdefault(plain(name), (name, {}))[1][key] = value
+    for name, values in columns.values():
+        patch = pl.DataFrame({schema.names()[0]: list(values)})
+        column = pl.Series(name, list(values.values())).cast(schema.get(name, pl.String))
+        yield patch.with_columns(column) if name else patch
 
 
 def fold(table: pl.DataFrame, upserts: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -31,6 +31,12 @@ def read_requests(
     return table.select(*required, *(name for name in CONTEXT if name in table and name not in required))
 
 
+def read_scores(source: Any, settings: EventSettings) -> pl.DataFrame:
+    """Another system's `request`, `item` and `score`. A bad row is an error."""
+    options, required = ReadOptions(), ("request", "item", "score")
+    return TableReader("scores", locate(source, "scores", options), options, settings.time_zone, required).read_all()
+
+
 def parse_time(value: str | datetime | int | float, zone: str) -> int:
     """Microseconds since 1970, from any spelling that a file may use."""
     if isinstance(value, datetime):

@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -65,16 +65,17 @@ class EventStore:
         stored = scan_events(part for one in self.inputs() if one.id in wanted for part in one.of("events"))
         return pl.concat([stored, recent]) if upto.live > after.live else stored
 
-    def items(self) -> pl.DataFrame:
-        return self._table("items")
+    def items(self, upto: Mark | None = None) -> pl.DataFrame:
+        """The items as they are, or were at `upto`."""
+        return self._table("items", upto)
 
-    def users(self) -> pl.DataFrame:
-        return self._table("users")
+    def users(self, upto: Mark | None = None) -> pl.DataFrame:
+        return self._table("users", upto)
 
     def upserted(self, kind: str, parts: Sequence[Part]) -> pl.DataFrame:
         """The items or users, as they would be after the upserts in `parts`."""
         self._table(kind)
-        stored = self._tables[kind][1] if kind in self._tables else pl.DataFrame(schema=profiles.SCHEMAS[kind])
+        stored = self._tables[kind][1]
         return profiles.typed(kind, profiles.fold(stored, (part.read() for part in parts)))
 
     def features(self) -> list[str]:
@@ -166,21 +167,22 @@ class EventStore:
         for folder in set(self.folder.glob("inputs/*/")) - listed:
             shutil.rmtree(folder)
 
-    def _table(self, kind: str) -> pl.DataFrame:
+    def _table(self, kind: str, upto: Mark | None = None) -> pl.DataFrame:
+        """The newest table made is kept, and only the upserts since are applied to it."""
         with self.database.snapshot():
             mark = self.mark()
+            mark = replace(mark, tables=min(upto.tables, mark.tables)) if upto else mark
             empty = pl.DataFrame(schema=profiles.SCHEMAS[kind])
-            known, stored, table = self._tables.get(kind, (Mark(), empty, empty))
-            if not mark.extends(known):
-                known, stored, table = Mark(), empty, empty
-            if mark.tables == known.tables:
-                return table.clone()
-            inputs = [one for one in self.inputs() if one.revision > known.tables and one.of(kind)]
+            kept = self._tables.get(kind, (Mark(), empty, empty))
+            known, stored, table = kept if mark.extends(kept[0]) else (Mark(), empty, empty)
+            inputs = [one for one in self.inputs() if known.tables < one.revision <= mark.tables and one.of(kind)]
             cells = self.database.query(
-                "SELECT revision, name, id, value FROM cells WHERE kind = ? AND revision > ?", [kind, known.tables]
+                "SELECT revision, name, id, value FROM cells WHERE kind = ? AND revision > ? AND revision <= ?",
+                [kind, known.tables, mark.tables],
             )
         if inputs or cells:
             stored = profiles.fold(stored, profiles.patches(kind, inputs, cells))
             table = profiles.typed(kind, stored)
-        self._tables[kind] = mark, stored, table
+        if upto is None or mark.tables >= kept[0].tables:
+            self._tables[kind] = mark, stored, table
         return table.clone()

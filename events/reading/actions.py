@@ -29,7 +29,7 @@ IMPLIED = {"rating": "review where rated", "quantity": "order or refund by the q
 
 
 def action_key(name: str) -> str:
-    return plain(name).removesuffix(".0")
+    return plain(name).rstrip("\0").removesuffix(".0")
 
 
 def action_code(name: str, flag: str) -> int:

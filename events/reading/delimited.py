@@ -126,7 +126,8 @@ def _split_irregular(text: str, layout: Layout, line: int, last: bool) -> tuple[
     lines = text.removesuffix("\n").split("\n")
     width, split = len(layout.names), _splitter(lines, layout)
     stop = len(lines) if last or '"' not in text else len(lines) - LINES_IN_A_CELL
-    rows, starts, faults = [], [], []
+    rows: list[list[str]] = []
+    starts, faults = [], []
     at = 0
     while at < stop:
         row, taken = split(at)

@@ -4,7 +4,7 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import polars as pl
 
@@ -15,7 +15,9 @@ REQUESTS = pl.Schema(
     {name: EVENTS[name] for name in ("request", "user", "item", "time", "scene", "lat", "lon", "region", "query")}
     | {"device": pl.String()}
 )
-SCHEMAS = {"events": EVENTS, "items": ITEMS, "users": USERS, "requests": REQUESTS}
+SCORES = pl.Schema({"request": pl.String, "item": pl.String, "score": pl.Float64})
+SCHEMAS = {"events": EVENTS, "items": ITEMS, "users": USERS, "requests": REQUESTS, "scores": SCORES}
+QUESTIONS = ("requests", "scores")  # tables that are answered row by row, and never stored
 REQUIRED = {"events": ("user", "item", "time"), "items": ("item",), "users": ("user",)}
 
 # Other names for a column. Those after the bar count only when the file has none of those before it.
@@ -40,6 +42,7 @@ SPELLINGS = {
     "quantity": "qty",
     "amount": "salesvalue revenue gmv",
     "device": "devicetype",
+    "score": "prediction pred probability prob",
     "title": "itemname productname itemtitle producttitle | name",
     "price": "unitprice",
     "expires": "expiresat expiry expirydate",
@@ -76,15 +79,20 @@ def _without_unit(name: str) -> str:
 
 def recognised(kind: str, names: Sequence[str], chosen: Mapping[str, str]) -> int:
     """How many of the table's columns `names` has: the sign of a header."""
-    named = {plain(name) for value in chosen.values() for name in value.split("+")} - {""}
-    known = {name for column in SCHEMAS[kind] for name in candidates(kind, column, names)}
-    return len(known | {name for name in names if plain(name) in named})
+    known = _spellings(kind) | {plain(name) for value in chosen.values() for name in value.split("+")} - {""}
+    return len({name for name in names if plain(name) in known or _without_unit(name) in known})
+
+
+@cache
+def _spellings(kind: str) -> set[str]:
+    others = (name for column in SCHEMAS[kind] for name in SPELLINGS.get(column, "").replace("|", "").split())
+    return {*map(plain, SCHEMAS[kind]), *others, "id"}
 
 
 def check_choices(chosen: Mapping[str, str]) -> None:
     for key in chosen:
         kind, _, column = key.rpartition(".")
-        schemas = [SCHEMAS.get(plain(kind), {})] if kind else list(SCHEMAS.values())
+        schemas = [SCHEMAS.get(plain(kind), pl.Schema())] if kind else list(SCHEMAS.values())
         if not any(plain(column) == plain(name) for schema in schemas for name in schema):
             known = ", ".join(schemas[0] or EVENTS)
             raise UserError(f"--column {key}=…: glsm has no column {key!r}. Put its own name first, one of: {known}.")
@@ -109,7 +117,7 @@ def match(
     for column in required:
         if not found[column] and not (column == "item" and only_searches):
             listed = ", ".join(repr(name[:40]) for name in names[:30]) or "none"
-            headless = kind != "requests" and not any(found.values())
+            headless = kind not in QUESTIONS and not any(found.values())
             hint = f" If the file has no header, name its columns in order: --header {','.join(required)},…"
             raise UserError(
                 f"{source} has no {column} column (its columns: {listed}). {_mend(kind, column)}{hint * headless}"
@@ -122,7 +130,7 @@ def column_flag(kind: str, column: str, name: str = "NAME") -> str:
 
 
 def _mend(kind: str, column: str, name: str = "NAME") -> str:
-    return f"Name one of them {column!r}." if kind == "requests" else f"Say which: {column_flag(kind, column, name)}."
+    return f"Name one of them {column!r}." if kind in QUESTIONS else f"Say which: {column_flag(kind, column, name)}."
 
 
 def _chosen(kind: str, names: Sequence[str], chosen: Mapping[str, str], source: str) -> dict[str, list[str]]:

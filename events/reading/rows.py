@@ -12,9 +12,9 @@ from ..limits import MAX_ID_LENGTH
 from ..schema import SECOND, Action
 from .actions import IGNORE, IMPLIED, action_code, action_codes, as_actions, implied_action, unknown_actions
 from .columns import Columns
-from .names import REQUIRED, SCHEMAS, column_flag, plain
+from .names import QUESTIONS, REQUIRED, SCHEMAS, column_flag, plain
 from .options import ReadOptions
-from .source import Batch, Source
+from .source import Batch, Source, ahead
 from .times import TimeReader
 from .values import as_text, unread
 
@@ -75,7 +75,8 @@ class TableReader:
 
     def __iter__(self) -> Iterator[Rows]:
         for columns in self.files:
-            for batch in columns.source.batches():
+            batches = columns.source.batches()
+            for batch in batches if columns.source.live else ahead(batches):
                 yield self._read(columns, batch)
 
     def read_all(self) -> pl.DataFrame:
@@ -111,7 +112,7 @@ class TableReader:
         named = "+".join(self.read_as.get(column, [column]))
         quoted = "" if value is None else f" ({value[:60]!r}{f' in {named!r}' * (column in self.schema)})"
         mend = "Correct it"
-        if self.kind != "requests" and not source.live:
+        if self.kind not in QUESTIONS and not source.live:
             if column in TIMES or reason == FUTURE:
                 flag = column_flag(self.kind, "expires" if self.kind == "items" else "time")
                 mend = f"Name the format with --time-format, or another column with {flag}"
@@ -143,7 +144,7 @@ class TableReader:
         table = pl.DataFrame(values)
         if self.kind == "events":
             table = self._complete_events(table, columns, batch, faults)
-        elif self.kind != "requests":
+        elif self.kind not in QUESTIONS:
             table = table.with_columns(columns.read_other(batch, name) for name in columns.others(batch))
             if source.unit == "line" and not source.sparse:
                 ids = table.to_series()
@@ -159,7 +160,7 @@ class TableReader:
     def _values(self, columns: Columns, batch: Batch, column: str) -> pl.Series:
         cells = columns.cells(batch, column)
         if column == "action":
-            return as_actions(as_text(cells), self._codes)
+            return as_actions(cells if cells.dtype == pl.String else as_text(cells), self._codes)
         if column not in TIMES:
             return columns.read(batch, column)
         zone = self.options.input_time_zone or ("UTC" if "utc" in plain(cells.name) else self.zone)
@@ -175,7 +176,8 @@ class TableReader:
 
     def _complete_events(self, table: pl.DataFrame, columns: Columns, batch: Batch, faults: _Faults) -> pl.DataFrame:
         """Give each event its action, and find what only an event can have wrong."""
-        named = as_text(columns.cells(batch, "action")) if "action" in table else None
+        unnamed = "action" in table and table["action"].has_nulls()
+        named = as_text(columns.cells(batch, "action")) if unnamed else None
         for name in ("item", "time", "action"):
             if name not in table:
                 table.insert_column(

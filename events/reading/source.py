@@ -1,11 +1,15 @@
 """A table as it was given, before its values are understood."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import polars as pl
 
 BATCH_ROWS = 1_000_000
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,15 @@ class Batch:
     faults: pl.Series | None = None  # why a row could not be split into its cells
     ends_open: bool = False  # no line break follows the last row, so it may be cut short
     semicolons: bool = False  # they separate the cells, as where the comma is the decimal mark
+
+
+def ahead(steps: Iterator[T]) -> Iterator[T]:
+    """Make the next batch on another thread while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, steps, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, steps, None)
+            yield batch
 
 
 def numbered(cells: pl.DataFrame, first: int) -> Batch:

@@ -160,6 +160,16 @@ def test_upserts(put, file, workspace):
         put(features=["users.age"])
 
 
+def test_tables_as_they_were(put, workspace):
+    store, marks = workspace.store, []
+    for price in range(5):
+        rows = [{"item": "a", "price": price}]
+        put(items=rows) if price == 2 else store.upsert_items(rows)
+        marks.append(store.mark())
+    for price in (4, 0, 3, 1, 2):
+        assert (store.items(marks[price])["price"].item(), store.items()["price"].item()) == (price, 4)
+
+
 def test_own_columns_get_the_type_of_their_values(put, workspace):
     put(users="user;zip;spend;visits;member\na;01234;2,5;1200;TRUE\nb;99;10;7;false\nTotal;;;;\n")
     assert workspace.store.users().select("user", "zip", "spend", "member").rows() == [

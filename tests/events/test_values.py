@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from glsm.events.output import write_table
-from glsm.events.requests import format_time, parse_time, read_requests
+from glsm.events.requests import format_time, parse_time, read_requests, read_scores
 from glsm.events.schema import ACTION_NAMES
 from glsm.events.settings import EventSettings
 from glsm.storage.errors import UserError
@@ -160,6 +160,12 @@ def test_requests_keep_every_row_or_are_refused(file):
     assert table.rows() == [("1", "u", "007", 0), ("1", "u", "007", None)]
     with pytest.raises(UserError, match=r"line 3: unreadable time \('soon'"):
         read_requests(file("user,time\nu,1\nv,soon\n"), ["user"], settings)
+
+
+def test_scores(file):
+    assert read_scores(file("request;item;pred;time\n1;a;0,25;x\n"), EventSettings()).rows() == [("1", "a", 0.25)]
+    with pytest.raises(UserError, match="line 2: no score"):
+        read_scores(file("request,item,score\n1,a,NaN\n"), EventSettings())
 
 
 def test_written_tables_hold_no_formula(tmp_path):
