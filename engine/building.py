@@ -74,7 +74,7 @@ def _build(workspace: Workspace, full: bool) -> dict[str, Any]:
         _write(workspace, made, folder, previous)
         write_manifest(folder, "build", FORMAT, manifest)
     workspace.builds.use(name)
-    workspace.builds.prune(keep=[current])  # a reader may be opening the last one this instant
+    workspace.builds.prune(keep=[current, *workspace.pinned("build")])  # a reader may be opening `current` just now
     counts = {key: manifest[key] for key in ("full", "events", "nodes", "edges")}
     return {"build": name, **counts, "graph": settings.graph.store}
 

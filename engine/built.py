@@ -1,6 +1,7 @@
 """A build's folder: its manifest, and the build opened for reading."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..retrieval.index import open_index
 from ..retrieval.stored import StoredHistory
 from ..storage.arrays import load_arrays
 from ..storage.manifest import read_manifest
+from .courier import Courier
 from .settings import Settings
 from .workspace import Workspace
 
@@ -26,21 +28,23 @@ def build_manifest(folder: Path) -> dict[str, Any]:
 class Built:
     """A finished build, memory-mapped, with the graph store that holds its graph."""
 
-    def __init__(self, workspace: Workspace, name: str) -> None:
+    def __init__(self, workspace: Workspace, name: str, courier: Courier | None = None) -> None:
         self.name = name
         self.folder = workspace.builds.root / name
         self.manifest = build_manifest(self.folder)
         self.mark = Mark.from_json(self.manifest["mark"])
         self.settings = Settings.model_validate(self.manifest["settings"])
         self.build = load_build(self.folder, self.manifest["end"], self.settings.events, self.settings.scenes)
+        self.scene_by_hour = self.settings.scenes.by_hour()
         self.digests = load_arrays(self.folder)["digests"]  # one a user, then the global graph's
+        # No method, so that no cycle keeps a build that has been replaced in memory.
+        self.graph: Callable[[], Graph] = partial(graph_tables, self.build, self.digests)
         self.store: GraphStore = open_store(
             workspace.settings.graph, workspace.path, workspace.id, self.folder, self.graph
         )
-        self.history = StoredHistory(self.build, self.digests, self.store)
-
-    def graph(self) -> Graph:
-        return graph_tables(self.build, self.digests)
+        self.courier = courier or Courier()
+        cache_bytes = workspace.settings.serving.cache_megabytes * 2**20
+        self.history = StoredHistory(self.build, self.digests, self.store, cache_bytes)
 
     @cached_property
     def index(self) -> Any:

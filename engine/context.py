@@ -12,6 +12,7 @@ from ..storage.errors import UserError
 COLUMNS = pl.Schema(
     {name: EVENTS[name] for name in ("user", "time", "scene", "lat", "lon", "region", "query", "device")}
 )
+_NULLS = {name: pl.Series(name, [None], kind) for name, kind in COLUMNS.items()}
 
 
 class Context(TypedDict, total=False):
@@ -30,6 +31,17 @@ def as_id(value: object) -> str:
 
 def request_row(user: object, context: Context, zone: str) -> pl.DataFrame:
     """One request as a row of `COLUMNS`."""
+    return request_frame(request_fields(user, context, zone))
+
+
+def request_frame(fields: dict[str, Any]) -> pl.DataFrame:
+    return pl.DataFrame(
+        [_NULLS[name] if value is None else pl.Series(name, [value], COLUMNS[name]) for name, value in fields.items()]
+    )
+
+
+def request_fields(user: object, context: Context, zone: str) -> dict[str, Any]:
+    """One request's checked value, or None, for each of `COLUMNS`."""
     row: dict[str, Any] = {name: value for name, value in context.items() if value is not None}
     if unknown := set(row) - set(Context.__annotations__):
         raise UserError(f"{min(unknown)!r} is not part of the context: {', '.join(Context.__annotations__)}.")
@@ -46,12 +58,12 @@ def request_row(user: object, context: Context, zone: str) -> pl.DataFrame:
         else:
             row[name] = as_id(value) or None
     row["user"] = as_id(user)
-    return pl.DataFrame([pl.Series(name, [row.get(name)], kind) for name, kind in COLUMNS.items()])
+    return {name: row.get(name) for name in _NULLS}
 
 
 def request_rows(table: pl.DataFrame, context: Context, zone: str) -> pl.DataFrame:
     """A table of requests with every one of `COLUMNS`. `context` stands in for what the table does not give."""
-    defaults = request_row("", context, zone).row(0, named=True)
+    defaults = request_fields("", context, zone)
     given = {name: pl.lit(defaults[name], kind).alias(name) for name, kind in COLUMNS.items()}
     return table.select(pl.col(name).fill_null(value) if name in table else value for name, value in given.items())
 
@@ -60,4 +72,4 @@ def echo(request: pl.DataFrame, time: int, scene: str, zone: str) -> dict[str, A
     """The context as it was resolved, for an answer."""
     given = request.row(0, named=True)
     del given["user"]
-    return given | {"time": format_time(time, zone), "scene": given["scene"] or scene}
+    return given | {"time": format_time(time, zone), "scene": scene}

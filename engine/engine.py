@@ -1,6 +1,20 @@
 """The Engine. The command line and the HTTP service both call it."""
 
-from . import building, forgetting, graphs, ingesting, models, ranking, retrieving, status, training
+from . import (
+    building,
+    exporting,
+    forgetting,
+    graphs,
+    ingesting,
+    learning,
+    models,
+    ranking,
+    recommending,
+    replaying,
+    retrieving,
+    status,
+    training,
+)
 from .reader import Reader
 
 
@@ -24,6 +38,12 @@ class Engine(Reader):
     use_model = models.use_model
     rank = ranking.rank
     rank_requests = ranking.rank_requests
+    recommend = recommending.recommend
+    recommend_batch = recommending.recommend_batch
+    learn = learning.learn
+    explain = replaying.explain
+    embeddings = exporting.embeddings
+    centers = exporting.centers
     inputs = forgetting.inputs
     remove_input = forgetting.remove_input
     forget = forgetting.forget

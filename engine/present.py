@@ -1,5 +1,6 @@
 """The present: a build, with all that has been stored since."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,8 +20,23 @@ from ..retrieval.local_graph import LocalGraphs
 from ..storage.arrays import Array, groups_of, offsets_of, spans
 from .built import Built
 from .context import echo
+from .trace import current, stage
+from .unbuilt import Unbuilt, joined
 
-MAX_CHUNKS = 64
+NO_IDS = Vocabulary(pl.Series("id", [], pl.String))
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    table: pl.DataFrame  # in order of user id
+
+    def of(self, ids: pl.Series) -> pl.DataFrame:
+        """Each user's row, or nulls."""
+        return self._padded[Vocabulary(self.table["user"]).numbers(ids)]
+
+    @cached_property
+    def _padded(self) -> pl.DataFrame:
+        return self.table.vstack(self.table.clear(1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,40 +45,50 @@ class Present:
     build: Build  # that of `built`, or a private earlier one
     mark: Mark
     catalogue: Catalogue  # the build's, with later changes and new items
-    profiles: pl.DataFrame  # in order of user id
-    unbuilt: pl.DataFrame  # events since the build: `user` as text, then `Numbering.columns`
+    profiles: Profiles
+    unbuilt: Unbuilt
     newest: int  # the time of the newest event
+    stored: bool  # whether the graph store may be asked about `build`
+    forgotten: Callable[[pl.Series], pl.Series] | None = None  # set while the build still holds erased users
 
     @staticmethod
     def of(built: Built, private: Build | None = None) -> "Present":
         build = private or built.build
-        return Present(built, build, built.mark, build.log.catalogue, build.log.profiles, pl.DataFrame(), build.end)
+        log = build.log
+        return Present(
+            built, build, built.mark, log.catalogue, Profiles(log.profiles), Unbuilt(), build.end, not private
+        )
 
     def advanced(self, store: EventStore, mark: Mark, events: pl.DataFrame | None = None) -> "Present":
         """This present with what the store gained up to `mark`, or with these `events` in place of its new ones."""
         events = store.events(mark, after=self.mark).collect() if events is None else events
-        changed = mark.tables != self.mark.tables
-        catalogue = self.catalogue.updated(store.items() if changed else None, events)
-        rows = events.select("user", *self.build.log.numbering.columns(catalogue.items))
-        unbuilt = self.unbuilt.vstack(rows) if self.unbuilt.width else rows
+        changed, erased = mark.tables != self.mark.tables, mark.erasures != self.built.mark.erasures
+        catalogue = self._catalogue_after(store.items() if changed else None, events)
+        numbered = self._numbered(events, catalogue)
         return replace(
             self,
             mark=mark,
             catalogue=catalogue,
-            profiles=store.users().sort("user") if changed else self.profiles,
-            unbuilt=unbuilt.rechunk() if unbuilt.n_chunks() > MAX_CHUNKS else unbuilt,
-            newest=int(rows["time"].to_numpy().max(initial=self.newest)),
+            profiles=Profiles(store.users().sort("user")) if changed else self.profiles,
+            unbuilt=self.unbuilt.extended(events["user"].to_list(), numbered),
+            newest=int(numbered.time.max(initial=self.newest)),
+            # A private server that `forget` has emptied would be given this build's graph again.
+            stored=self.stored and not erased,
+            forgotten=store.is_forgotten if erased else None,
         )
 
     def moments(self, requests: pl.DataFrame) -> Moments:
         """Resolve rows of `context.COLUMNS`. The default time is just after the newest event."""
         log, numbering = self.build.log, self.build.log.numbering
-        user = log.users.numbers(requests["user"])
+        ids = requests["user"]
+        if self.forgotten:
+            ids = ids.set(self.forgotten(ids), None)
+        user = log.users.numbers(ids)
         time = requests["time"].fill_null(self.newest + 1).to_numpy(writable=True)
         scene = requests["scene"]
         if scene.null_count() < len(scene):
             scene = pl.Series(numbering.scenes.numbers(scene)).set(scene.is_null(), None)
-        events, start, stop = self._histories(requests["user"], user)
+        events, start, stop = self._histories(ids.to_list(), user)
         region, query, device = (np.array(requests[name].to_list(), object) for name in ("region", "query", "device"))
         return Moments(
             user,
@@ -72,7 +98,7 @@ class Present:
             region,
             query,
             device,
-            self._padded_profiles[Vocabulary(self.profiles["user"]).numbers(requests["user"])],
+            self.profiles.of(ids),
             start,
             ends_before(events.time, start, stop, time),
             events,
@@ -80,10 +106,14 @@ class Present:
 
     def describe(self, request: pl.DataFrame, moment: Moments) -> dict[str, Any]:
         """What every answer to a single request echoes."""
-        numbering = self.build.log.numbering
-        scene = numbering.scene_settings.by_hour()[moment.hour[0] % 24]
-        context = echo(request, int(moment.time[0]), scene, numbering.settings.time_zone)
+        zone = self.build.log.numbering.settings.time_zone
+        context = echo(request, int(moment.time[0]), self.scenes(request, moment)[0], zone)
         return {"user": request["user"][0], "known_user": bool(moment.end[0] > moment.start[0]), "context": context}
+
+    def scenes(self, requests: pl.DataFrame, moments: Moments) -> list[str]:
+        """Each request's scene by name: the one given, or its hour's."""
+        given, by_hour = requests["scene"].to_list(), self.built.scene_by_hour
+        return [scene or by_hour[hour % 24] for scene, hour in zip(given, moments.hour.tolist(), strict=True)]
 
     def graphs(self, moments: Moments) -> tuple[LocalGraphs, Centers]:
         """Each request's local graph and centers: the build's or, for an earlier time, as they stood then."""
@@ -100,31 +130,60 @@ class Present:
         """Any number of requests' expansions, through the array kernel."""
         return expand(*self.graphs(moments), hops)
 
+    def prefetch(self, moment: Moments, hops: int) -> None:
+        """Start on a user's history, so that it is retrieved while the triggers run (GLSM §4.2)."""
+        user, history, no_items = int(moment.user[0]), self.built.history, moment.user[:0]
+        if self.in_store(moment) and history.cached(user, no_items, hops) is None:
+            current().cached = False
+            self.built.courier.send(lambda: history.expand(user, no_items, hops))
+
     def stored_expansion(self, moment: Moments, items: Array, hops: int) -> Expansion:
         """One request's expansion through Cypher, wherever the store holds the graph that it needs."""
-        user = int(moment.user[0])
-        current = self.build is self.built.build and user >= 0 and moment.time[0] > self.build.end
-        return (current and self.built.history.expand(user, items, hops)) or self.expansion(moment, hops)
+        user, history, trace, found = int(moment.user[0]), self.built.history, current(), None
+        with stage("history"):
+            if self.in_store(moment):
+                found = history.cached(user, items, hops)
+                trace.cached = found is not None and trace.cached is not False
+                found = found or self.built.courier.ask(lambda: history.expand(user, items, hops))
+            return found or self.expansion(moment, hops)
 
-    @cached_property
-    def _padded_profiles(self) -> pl.DataFrame:
-        return self.profiles.vstack(self.profiles.clear(1))
+    def in_store(self, moment: Moments) -> bool:
+        """Whether the graph that one request needs is the one in the graph store."""
+        return bool(self.stored and moment.user[0] >= 0 and moment.time[0] > self.build.end)
 
-    def _histories(self, ids: pl.Series, user: Array) -> tuple[Events, Array, Array]:
+    def last_time(self, user: str) -> int:
+        """The time of the user's newest event, or 0."""
+        events, start, stop = self._histories([user], self.build.log.users.numbers([user]))
+        return int(events.time[stop[0] - 1]) if stop[0] > start[0] else 0
+
+    def _catalogue_after(self, stored: pl.DataFrame | None, events: pl.DataFrame) -> Catalogue:
+        """An item with no category takes the first that an event names, so it is the same in steps as at once."""
+        catalogue, numbers = self.catalogue, self.catalogue.items.numbers(events["item"])
+        filing = (catalogue.category[numbers] < 0) & events["category"].is_not_null().to_numpy()
+        news = (filing | (numbers < 0)) & events["item"].is_not_null().to_numpy()
+        if stored is None and not news.any():
+            return catalogue
+        firsts = events.filter(news).group_by("item", maintain_order=True).agg(pl.col("category").drop_nulls().first())
+        return catalogue.updated(catalogue.table if stored is None else stored, firsts)
+
+    def _numbered(self, events: pl.DataFrame, catalogue: Catalogue) -> Events:
+        """Ids are searched for: the expressions that number a whole log cost as much as their vocabulary is long."""
+        numbering = self.build.log.numbering
+        rows = events.select(replace(numbering, queries=NO_IDS).columns(NO_IDS))
+        item, query = catalogue.items.numbers(events["item"]), numbering.queries.numbers(events["query"])
+        return numbering.events(rows)._replace(item=item, query=query)
+
+    def _histories(self, ids: list[str], user: Array) -> tuple[Events, Array, Array]:
         """All events of each of these users, built or not, as spans of one `Events`."""
-        log = self.build.log
+        log, asking = self.build.log, {name: row for row, name in enumerate(ids)}
         start, stop = log.spans(user)
-        if self.unbuilt.is_empty():
+        later = self.unbuilt.of(list(asking))
+        if not later:
             return log.events, start, stop
-        later = self.unbuilt.filter(self.unbuilt["user"].is_in(ids.implode()))
-        if later.is_empty():
-            return log.events, start, stop
-        asking = Vocabulary.of(ids)
-        who = asking.numbers(ids)
-        first = np.unique(who, return_index=True)[1]
-        rows, offsets = spans(start[first], stop[first])
-        parts = zip(log.events.take(rows), log.numbering.events(later), strict=True)
-        events = Events(*(np.concatenate(part) for part in parts))
-        owner = np.concatenate([groups_of(offsets), asking.numbers(later["user"])])
+        place = {name: k for k, name in enumerate(asking)}
+        who, one_row = np.array([place[name] for name in ids]), list(asking.values())
+        rows, offsets = spans(start[one_row], stop[one_row])
+        events = joined([log.events.take(rows), *(part for _, part in later)])
+        owner = np.concatenate([groups_of(offsets), *(owner for owner, _ in later)])
         offsets = offsets_of(np.bincount(owner, minlength=len(asking)))
         return events.take(np.lexsort((events.time, owner))), offsets[who], offsets[who + 1]

@@ -8,16 +8,19 @@ from weakref import WeakKeyDictionary
 from ..events.moments import Moments
 from ..ranker.final_lists import FinalLists, final_lists
 from ..ranker.model import Model
-from ..ranker.second_head import SecondHead
+from ..ranker.second_head import Evidence, SecondHead
 from ..retrieval.expansion import Expansion
 from ..retrieval.funnel import Proposals, stock
 from ..retrieval.rules import Filters
+from ..retrieval.scored import Scored
 from ..retrieval.triggers.interface import Asking
 from ..retrieval.triggers.settings import FunnelSettings
 from ..retrieval.triggers.tags import tags_of
 from ..storage.arrays import Array
 from .built import Built
+from .calls import Corrector
 from .present import Present
+from .trace import stage
 
 CACHED_ITEMS = 20_000
 
@@ -35,18 +38,23 @@ class Recommender:
     def proposals(self, moments: Moments, stored: bool = False) -> Proposals:
         present = self.present
         # The store holds the current build's graph, never that of a private earlier one.
-        successors = self._successors if stored and present.build is present.built.build else None
+        successors = self._successors if stored and present.stored else None
         return Proposals(Asking(present.build, present.catalogue, moments, self.settings, successors))
 
-    def lists(self, moments: Moments, filters: Filters, n: int, stored: bool) -> FinalLists:
+    def lists(self, correct: Corrector, filters: Filters, n: int, stored: bool) -> FinalLists:
         """`stored` sends a single request's graph queries through Cypher."""
-        present, hops = self.present, self.model.hops
+        present, hops, moments = self.present, self.model.hops, correct.moments
 
         def expansion(items: Array) -> Expansion:
             return present.stored_expansion(moments, items, hops) if stored else present.expansion(moments, hops)
 
+        def corrected(items: Scored, evidence: Evidence, scores: Array) -> Array:
+            return correct(items.row, items.item, evidence.names, evidence.values, scores)
+
         shelf = _shelf(present.build, present.catalogue, self.settings.rules)
-        return final_lists(self.model, self.head, self.proposals(moments, stored), shelf, filters, n, expansion)
+        return final_lists(
+            self.model, self.head, self.proposals(moments, stored), shelf, filters, n, expansion, corrected
+        )
 
     def described(self, lists: FinalLists) -> list[dict[str, Any]]:
         """One request's list as JSON objects."""
@@ -66,7 +74,8 @@ class Recommender:
         built = self.present.built
         known = _successors.setdefault(built, {})
         if missing := [item for item in items if item not in known]:
-            answer = built.store.successors(int(built.digests[-1]), missing, limit)
+            with stage("successors"):
+                answer = built.courier.ask(lambda: built.store.successors(int(built.digests[-1]), missing, limit))
             if answer is None:
                 return None
             known.update({item: answer.get(item, {}) for item in missing})

@@ -1,25 +1,25 @@
 """`Engine.recommend` for one request, through Cypher, and `Engine.recommend_batch` for many, through arrays."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Unpack
-from uuid import uuid4
 
 import numpy as np
 import polars as pl
 
 from ..events.requests import read_requests
 from ..retrieval.rules import Filters, warn_of_unknown
+from ..storage.arrays import Array
 from ..storage.errors import UserError
 from ..storage.progress import step
 from ..storage.threads import in_threads
-from .context import Context, as_id, request_row, request_rows
+from .calls import Arm, Call, Corrector, groups, log_answer, open_call
+from .context import Context, as_id, request_rows
 from .present import Present
-from .ranking import _is_backtest
 from .reader import Reader
-from .training import model_of
+from .trace import stage, tracing
 
 if TYPE_CHECKING:
-    from ..ranker.model import Model
     from .recommender import Recommender
 
 MAX_LENGTH = 10_000
@@ -47,28 +47,37 @@ def recommend(
     `explain` adds each item's reasons. `why_not` adds the stage at which that item was dropped.
     """
     filters = _filters(n, new_only, category, max_km, exclude, only)
-    row = request_row(user, context, reader.settings.events.time_zone)
-    present = reader.present()
-    name, model = model_of(reader)
-    if _is_backtest(present, model, row).all() and model.until is not None:
-        present = reader.present_before(model.until)
-    warn_of_unknown(present.catalogue, filters)
-    recommender, moment = _recommender(reader, present, model), present.moments(row)
-    lists = recommender.lists(moment, filters, n, stored=True)
-    items = recommender.described(lists)
-    answer = {"request": request or uuid4().hex, "model": name, "variant": None, "calibrated": False}
-    answer |= present.describe(row, moment)
+    with tracing():
+        call = open_call(reader, "recommend", user, request, context)
+        warn_of_unknown(call.present.catalogue, filters)
+        answer, rows = recommended(call, filters, n, explain, why_not)
+        if call.request:
+            funnel = call.arm.funnel.model_dump(exclude_unset=True)
+            sources = [one["source"] for one in answer["items"]]
+            asked = {"n": int(n), "filters": asdict(filters), "funnel": funnel, "sources": sources}
+            log_answer(reader, call, answer, rows, asked)
+    return answer
+
+
+def recommended(
+    call: Call, filters: Filters, n: int, explain: bool, why_not: str | None
+) -> tuple[dict[str, Any], Array]:
+    """The answer, and the place among the scored candidates of each of its items."""
+    recommender, moment = _recommender(call.present, call.arm), call.moment
+    call.present.prefetch(moment, call.arm.model.hops)
+    with stage("funnel"):
+        lists = recommender.lists(call.correct, filters, n, stored=True)
+        answer = call.answer(False, recommender.described(lists))
     if explain:
         from .reasons import reasons
 
-        items = [
-            one | {"explanation": why} for one, why in zip(items, reasons(recommender, moment, lists), strict=True)
-        ]
+        for one, why in zip(answer["items"], reasons(recommender, moment, lists), strict=True):
+            one["explanation"] = why
     if why_not is not None:
         from .why_not import dropped_at
 
-        return {**answer, "items": items, "why_not": dropped_at(recommender, moment, lists, as_id(why_not))}
-    return {**answer, "items": items}
+        answer["why_not"] = dropped_at(recommender, moment, lists, as_id(why_not))
+    return answer, lists.items.find(lists.candidates.items)
 
 
 def recommend_batch(
@@ -92,27 +101,24 @@ def recommend_batch(
     table = read_requests(users, ["user"], reader.settings.events)
     rows = request_rows(table, context, reader.settings.events.time_zone)
     rows = rows.with_row_index("row", 1).unique(rows.columns, keep="first", maintain_order=True)
-    present, model = reader.present(), model_of(reader)[1]
-    warn_of_unknown(present.catalogue, filters)
-    backtest = pl.Series(_is_backtest(present, model, rows))
-    with step(f"Recommending for {len(rows):,} users"):
-        parts = _batch(reader, present, model, rows.filter(~backtest), filters, n)
-        if backtest.any() and model.until is not None:
-            parts += _batch(reader, reader.present_before(model.until), model, rows.filter(backtest), filters, n)
+    warn_of_unknown(reader.present().catalogue, filters)
+    parts = []
+    for arm, present, among in groups(reader, rows, "recommend"):
+        with step(f"Recommending for {among.sum():,} users"):
+            parts += _batch(present, arm, rows.filter(pl.Series(among)), filters, n)
     schema = {"user": pl.String, "item": pl.String, "score": pl.Float64, "source": pl.String, "row": pl.UInt32}
     lists = pl.concat([pl.DataFrame(schema=schema), *parts]).sort("row", maintain_order=True)
     return lists.drop("row") if rows["user"].is_unique().all() else lists
 
 
-def _batch(
-    reader: Reader, present: Present, model: "Model", rows: pl.DataFrame, filters: Filters, n: int
-) -> list[pl.DataFrame]:
-    recommender = _recommender(reader, present, model)
-    size = max(1, SHARD_ROWS // max(reader.settings.funnel.candidates, 2 * n))
+def _batch(present: Present, arm: Arm, rows: pl.DataFrame, filters: Filters, n: int) -> list[pl.DataFrame]:
+    recommender = _recommender(present, arm)
+    size = max(1, SHARD_ROWS // max(arm.funnel.candidates, 2 * n))
 
     def shard(first: int) -> pl.DataFrame:
         part = rows.slice(first, size)
-        lists = recommender.lists(present.moments(part), filters, n, stored=False)
+        correct = Corrector(arm.checkpoint, present, part, present.moments(part))
+        lists = recommender.lists(correct, filters, n, stored=False)
         items = lists.items
         return part[items.row].select(
             "user",
@@ -125,12 +131,12 @@ def _batch(
     return in_threads(shard, range(0, len(rows), size))
 
 
-def _recommender(reader: Reader, present: Present, model: "Model") -> "Recommender":
+def _recommender(present: Present, arm: Arm) -> "Recommender":
     from .recommender import Recommender
 
-    if model.second is None:
+    if arm.model.second is None:
         raise UserError("The current model has no second head, which `recommend` needs. Run `glsm train`.")
-    return Recommender(present, model, model.second, reader.settings.funnel)
+    return Recommender(present, arm.model, arm.model.second, arm.funnel)
 
 
 def _filters(n: int, new_only: bool, category: Ids, max_km: float | None, exclude: Ids, only: Ids) -> Filters:

@@ -1,21 +1,23 @@
 """`Engine.retrieve`: Algorithm 2, spelled out for people."""
 
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
 from ..events.requests import format_time
 from ..events.schema import ACTION_NAMES
-from ..graphstore.model import Neighborhoods
+from ..graphstore.model import GraphStore, Neighborhoods
 from ..graphstore.stores import retrieval_query
 from ..retrieval.centers import Centers
 from ..retrieval.expansion import neighborhoods
 from ..retrieval.index import distances_among
 from ..retrieval.local_graph import LocalGraphs
 from ..storage.arrays import Array
-from .context import Context, as_id, request_row
+from .context import Context, as_id, request_fields, request_frame
 from .present import Present
 from .reader import Reader
+from .trace import stage, tracing
 
 
 def retrieve(
@@ -34,8 +36,10 @@ def retrieve(
     settings = reader.settings.retrieval
     if top_k is not None or hops is not None:
         settings = reader.settings.changed({"retrieval.top_k": top_k, "retrieval.hops": hops}).retrieval
-    present = reader.present()
-    request = request_row(user, context, reader.settings.events.time_zone)
+    fields, present = request_fields(user, context, reader.settings.events.time_zone), reader.present()
+    if fields["time"] is None:
+        fields["time"] = reader.default_time(present, fields["user"])
+    request = request_frame(fields)
     moment, user = present.moments(request), as_id(user)
     graph, centers = present.graphs(moment)
     item = None if item is None else as_id(item)
@@ -49,15 +53,13 @@ def retrieve(
 
     ids = present.catalogue.items.names(graph.item)
     starts, targets = [ids[node] for node in centers.node[0, ranks]], [item] if item in ids and item else []
-    around = own = None
-    if starts and moment.time[0] > present.build.end:
-        store, digest = present.built.store, int(present.built.digests[moment.user[0]])
-        around = store.around_centers(user, digest, starts, settings.hops)
-        own = store.around_items(user, digest, targets) if targets else {}
-    source = "cypher"
-    if around is None or own is None:
-        source = "arrays"
-        around, own = _by_kernel(graph, ids, starts, settings.hops), _by_kernel(graph, ids, targets, 1)
+    with tracing() as trace, stage("history"):
+        stored = None
+        if starts and present.in_store(moment):
+            digest = int(present.built.digests[moment.user[0]])
+            question = partial(_by_cypher, present.built.store, user, digest, starts, settings.hops, targets)
+            stored = present.built.courier.ask(question)
+        around, own = stored or (_by_kernel(graph, ids, starts, settings.hops), _by_kernel(graph, ids, targets, 1))
 
     nodes = _Described(present, graph, ids)
     return {
@@ -65,7 +67,8 @@ def retrieve(
         "item": item,
         "known_item": None if item is None else number >= 0,
         "build": present.built.name,
-        "source": source,
+        "source": "cypher" if stored else "arrays",
+        "degraded": bool(trace.fallbacks),
         "top_k": settings.top_k,
         "hops": settings.hops,
         "centers": [
@@ -85,6 +88,14 @@ def show_cypher(reader: Reader, answer: dict[str, Any]) -> str:
 def _distances(present: Present, target: int, items: Array) -> Array:
     row = present.build.vector_rows(np.array([target]), present.catalogue.category)[0]
     return distances_among(present.built.index, present.build.vectors[row], items).astype(np.float64)
+
+
+def _by_cypher(
+    store: GraphStore, user: str, digest: int, centers: list[str], hops: int, targets: list[str]
+) -> tuple[Neighborhoods, Neighborhoods] | None:
+    around = store.around_centers(user, digest, centers, hops)
+    own = store.around_items(user, digest, targets) if targets else {}
+    return None if around is None or own is None else (around, own)
 
 
 def _by_kernel(graph: LocalGraphs, ids: list[str], starts: list[str], hops: int) -> Neighborhoods:

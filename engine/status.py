@@ -7,6 +7,7 @@ from ..events.requests import format_time
 from ..events.store import Mark
 from ..ranker.manifest import model_manifest
 from .built import build_manifest
+from .corrections import Checkpoints
 from .workspace import Workspace
 
 
@@ -22,6 +23,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
         "graph": workspace.settings.graph.store,
         "build": _build(workspace),
         "model": _model(workspace),
+        "served": _served(workspace),
     }
 
 
@@ -42,3 +44,13 @@ def _model(workspace: Workspace) -> dict[str, Any] | None:
     if (name := workspace.models.current()) is None:
         return None
     return {"name": name, **model_manifest(workspace.models.root / name)["report"]}
+
+
+def _served(workspace: Workspace) -> dict[str, Any] | None:
+    """The served log, and how online learning stands for each model and route."""
+    served = workspace.served
+    if not served.database.path.exists():
+        return None
+    [(lists,)] = served.database.query("SELECT count(*) FROM lists")
+    heads = {f"model {one.pop('model')}, {one.pop('route')}": one for one in Checkpoints(served).standings()}
+    return {"lists": lists, "megabytes": round(served.megabytes(), 1), "online": heads}

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from uuid import uuid4
 
 import polars as pl
@@ -18,6 +18,7 @@ from ..storage.errors import UserError
 from ..storage.lock import write_lock
 from ..storage.manifest import MANIFEST, read_manifest, write_manifest
 from ..storage.versions import Versions
+from .served import ServedLog
 from .settings import Settings, checked, put
 
 FORMAT = 1
@@ -37,6 +38,7 @@ class Workspace:
         self.models = Versions(self.path / "models")
         self.settings = self._stored_settings().changed(settings or {})
         self.store = EventStore(self.path / "events", self.settings.events)
+        self.served = ServedLog(self.path / "served", self.settings.serving)
 
     @property
     def exists(self) -> bool:
@@ -69,6 +71,11 @@ class Workspace:
         before, self.settings = self.settings, self.settings.changed(changes)
         if self.settings.events != before.events:
             self.store = EventStore(self.store.folder, self.settings.events)
+        self.served.settings = self.settings.serving
+
+    def pinned(self, kind: Literal["build", "model"]) -> set[str]:
+        """The builds or models that must not be pruned: those of retained served lists, and of experiments."""
+        return self.served.named(kind) | (self.settings.experiments.models if kind == "model" else set())
 
     def remember(self, changes: Mapping[str, Any]) -> None:
         """Change settings for good. The user's comments in `glsm.toml` are kept."""

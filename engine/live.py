@@ -1,0 +1,126 @@
+"""The engine that a server answers with. No request waits for a build to open or a model to load."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..events.live import checked
+from ..events.requests import format_time
+from ..events.store import Mark, Receipt
+from ..ranker.proximal import Learner
+from ..retrieval.rules import Filters
+from ..storage.errors import GlsmError
+from .built import Built, build_manifest
+from .calls import Arm, Call
+from .context import Context, request_fields
+from .corrections import Checkpoint, Head
+from .courier import Courier
+from .engine import Engine
+from .present import Present
+from .ranking import ranked
+from .recommending import recommended
+from .served import now
+from .training import model_of
+
+if TYPE_CHECKING:
+    from ..ranker.model import Model
+
+WARMING_USERS = 8
+WARMING_ITEMS = 200
+
+
+class LiveEngine(Engine):
+    """Holds one build, one set of models and one `glsm.toml`, and follows the events. `successor` takes the next."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        previous: "LiveEngine | None" = None,
+    ) -> None:
+        """Ready to answer at full speed. What `previous` has opened is shared, where it still holds."""
+        super().__init__(path, settings)
+        self._overrides, self._text = settings, self._settings_text()
+        self.courier = Courier(self.settings.serving.deadline_ms / 1000)
+        self.model_name = self.models.current()
+        if previous:
+            self._models = previous._models
+            alike = (previous.settings.graph, previous.settings.serving) == (self.settings.graph, self.settings.serving)
+            if alike and previous.present().built.name == self.builds.current():
+                self.courier, self._present = previous.courier, previous.present()
+        if self.model_name is None:
+            self.model_name = model_of(Engine(path, settings))[0]
+        self._answering = {
+            name: Engine.model(self, name) for name in {self.model_name, *self.settings.experiments.models}
+        }
+        self._warm()
+
+    def successor(self) -> "LiveEngine | None":
+        """An engine on the newer build, model or settings, if another process has made any."""
+        built, build = self.present().built, self.builds.current()
+        news = build != built.name or self.models.current() != self.model_name or self._settings_text() != self._text
+        # After an erasure the old build serves on, with the erased users masked, until the new one is there.
+        usable = build is not None and self.store.mark().extends(
+            Mark.from_json(build_manifest(self.builds.root / build)["mark"])
+        )
+        return LiveEngine(self.path, self._overrides, self) if news and usable else None
+
+    def current_model(self) -> "tuple[str, Model] | None":
+        return None if self.model_name is None else (self.model_name, self.model(self.model_name))
+
+    def model(self, name: str) -> "Model":
+        return self._answering.get(name) or super().model(name)
+
+    def default_time(self, present: Present, user: str) -> int:
+        """The wall clock, unless the user's own runs ahead of it: their newest event is always history."""
+        if self.settings.serving.clock == "log":
+            return super().default_time(present, user)
+        return max(now(), present.last_time(user) + 1)
+
+    def add_events(self, rows: Sequence[Mapping[str, Any]]) -> Receipt:
+        """Store events, on disk before this returns. One with no time has happened just now."""
+        return self.store.append(rows, self.present().newest + 1 if self.settings.serving.clock == "log" else now())
+
+    def probe(self) -> None:
+        """Ask a graph store that has failed whether it is back, so that it is noticed with no traffic too."""
+        present = self.present()
+        if present.stored and not self.courier.healthy:
+            self.courier.send(lambda: present.built.store.cypher("RETURN 1"))
+
+    def _outdated(self, built: Built, mark: Mark) -> bool:
+        return False
+
+    def _warm(self) -> None:
+        """Load every kernel and table that a request may need, and have the store plan its queries."""
+        present = self.present()
+        log, graphs = present.build.log, present.build.graphs
+        users = np.argsort(np.diff(graphs.offsets))[np.linspace(0, len(log.users) - 1, WARMING_USERS).astype(int)]
+        items = log.catalogue.items.names(np.arange(min(log.n_items, WARMING_ITEMS)))
+        after: Context = {"time": format_time(max(present.newest, now()) + 1, "UTC")}
+        with suppress(GlsmError):  # with no deadline; a store that is down is for the requests to get round
+            self._ask_store(present, int(users[-1]))
+        for user in [*log.users.names(users), ""]:
+            self.rank(user, items, **after)
+            self.recommend(user, explain=True, **after)
+            self.retrieve(user, items[0], **after)
+        last = log.users.names(users[-1:])[0]
+        for name, model in self._answering.items():
+            arm = Arm({}, self.settings.funnel, Head(name, "rank"), model, Checkpoint(standing={"rates": ()}))
+            fields = request_fields(last, after, "UTC")
+            ranked(Call.of(self, None, fields, arm, present), items)
+            recommended(Call.of(self, None, fields, arm, present), Filters(new_only=True), 20, False, None)
+        self.recommend(last, query=items[0], lat=0.0, lon=0.0, max_km=1.0, time=after["time"])
+        if self._answering[str(self.model_name)].until is None:
+            self.rank(last, items, time=format_time(present.build.end, "UTC"))
+        Learner.blank(1).learn(np.zeros((1, 1), np.int32), np.zeros(1))
+        checked("events", [{"user": last, "item": items[0]}], self.settings.events, now())
+
+    def _ask_store(self, present: Present, user: int) -> None:
+        built, graphs = present.built, present.build.graphs
+        own = graphs.item[graphs.offsets[user] : graphs.offsets[user + 1]][:1]
+        if present.stored:
+            built.history.expand(user, own, self.settings.retrieval.hops)
+            built.store.successors(int(built.digests[-1]), present.catalogue.items.names(own), 1)
