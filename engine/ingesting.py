@@ -17,6 +17,7 @@ from ..events.reading.options import ReadOptions, check_zone
 from ..events.schema import Action
 from ..events.store import EventStore
 from ..graphstore.stores import describe
+from ..storage.disk import disk_errors
 from ..storage.errors import GlsmError, UserError
 from ..storage.progress import step
 from .graphs import check, check_store
@@ -72,7 +73,7 @@ def ingest(
         workspace.apply({**chosen_graph, "events.time_zone": time_zone})
         described = describe(workspace.settings.graph)
         if dry_run:
-            with TemporaryDirectory(prefix="glsm-") as folder:
+            with disk_errors(), TemporaryDirectory(prefix="glsm-") as folder:
                 draft, account = stage(workspace.store, Path(folder), tables, options, features)
                 _review(workspace.store, draft, account)
                 account.dry_run, account.graph = True, described

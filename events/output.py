@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from ..storage.atomic import replacing
+from ..storage.disk import disk_errors
 from ..storage.errors import UserError
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson")
@@ -25,7 +26,7 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
     path = Path(path).expanduser()
     check_output(path)
     suffix = path.suffix.lower()
-    with replacing(path) as draft:
+    with disk_errors(), replacing(path) as draft:
         if suffix == ".parquet":
             frame.write_parquet(draft)
         elif suffix in (".jsonl", ".ndjson"):

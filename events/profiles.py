@@ -44,7 +44,9 @@ def fold(table: pl.DataFrame, upserts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     key = table.columns[0]
     for patch in upserts:
         spelled = {plain(name): name for name in table.columns}
-        patch = patch.rename({name: spelled.get(plain(name), name) for name in patch.columns})
+        for name in patch.columns:
+            if name not in table and spelled.get(plain(name), name) not in patch:
+                patch = patch.rename({name: spelled[plain(name)]})
         table = pl.concat([table, patch.clear()], how="diagonal")
         added = patch.join(table.select(key), on=key, how="anti", maintain_order="left")
         if added.height < patch.height and patch.width > 1:

@@ -12,6 +12,7 @@ from uuid import uuid4
 
 import polars as pl
 
+from ..storage.disk import disk_errors
 from . import live, profiles
 from .database import Database
 from .inputs import Input, Part, load_input, scan_events
@@ -139,7 +140,8 @@ class EventStore:
         self.database.create()
         self._sweep()
         try:
-            yield
+            with disk_errors():
+                yield
         finally:
             self._sweep()
 

@@ -88,7 +88,8 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     """A column with no name gets `(column 3)`. A second `price` is `price ` with a space, and so still a rival."""
     found: list[str] = []
     for number, name in enumerate(names, 1):
-        name = name.strip().lstrip("\ufeff") or f"(column {number})"
+        # pandas keeps its row numbers in a column, and polars takes `*` or `^a$` for a pattern.
+        name = re.sub(r"^__index_level_\d+__$|^[\ufeff^]+|^\*$", "", name.strip()) or f"(column {number})"
         while name in found:
             name += " "
         found.append(name)

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -95,8 +94,7 @@ def _frame_batches(frame: pl.DataFrame) -> Iterator[Batch]:
 
 
 def _named(cells: pl.DataFrame, start: int) -> Batch:
-    # pandas stores its row numbers in a column, and polars takes a name such as `^a$` for a pattern.
-    cells.columns = distinct_names([re.sub(r"^__index_level_\d+__$|^\^", "", name) for name in cells.columns])
+    cells.columns = distinct_names(cells.columns)
     return numbered(cells, start + 1)
 
 

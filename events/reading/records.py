@@ -11,6 +11,7 @@ import polars as pl
 
 from ...storage.errors import UserError
 from ..limits import MAX_COLUMNS
+from .delimited import distinct_names
 from .source import Batch, Source, numbered
 from .text import blocks
 
@@ -47,6 +48,7 @@ def _parse_regular(text: str, line: int) -> Batch | None:
         cells = pl.read_ndjson(text.encode(), infer_schema_length=None)
     except pl.exceptions.PolarsError:
         return None
+    cells.columns = distinct_names(cells.columns)
     rounded = any((column.abs() >= 2**53).any() for column in cells if column.dtype.is_float())
     return None if rounded or cells.height != text.removesuffix("\n").count("\n") + 1 else numbered(cells, line)
 
@@ -72,8 +74,9 @@ def _cells(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     if len(names) > MAX_COLUMNS:
         raise UserError(f"The rows have over {MAX_COLUMNS:,} different keys, which is the limit. Send fewer.")
     try:
+        labels = zip(distinct_names([str(name) for name in names]), names, strict=True)
         return pl.DataFrame(
-            [pl.Series(str(name), [written(row.get(name)) for row in rows], pl.String) for name in names]
+            [pl.Series(label, [written(row.get(name)) for row in rows], pl.String) for label, name in labels]
         )
     except (UnicodeError, TypeError):
         raise UserError("A row holds half of a surrogate pair, which is not text. Send valid Unicode.") from None

@@ -1,12 +1,15 @@
 """A kill or a full disk leaves the last good state, and the same command then finishes the job."""
 
+import errno
 import json
+import resource
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import glsm
@@ -33,6 +36,21 @@ def test_ingest_cut_short(put, file, workspace, tmp_path, run):
         assert run(*command, "--workspace", engine.path)[0] == 0
         assert (engine.store.summary().events, engine.store.items()["price"].item()) == (4, 2)
         assert len(list(engine.path.glob("events/inputs/*"))) == len(engine.inputs()) == 2
+
+
+def test_a_write_that_the_system_refuses_halfway(put, workspace):
+    put("user,item,time\nu,a,1\n")
+    events = pl.select(user=pl.int_range(200_000).hash(), item=1, time=2)
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, usual[1]))
+    try:
+        with pytest.raises(OSError) as failure:
+            put(events)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert (failure.value.errno, workspace.store.summary().events) == (errno.EFBIG, 1)
+    assert len(list(workspace.path.glob("events/inputs/*"))) == 1
+    assert put(events).events == 200_000
 
 
 @pytest.mark.parametrize(("command", "made"), [("build", "builds"), ("train", "models")])

@@ -170,6 +170,13 @@ def test_tables_as_they_were(put, workspace):
         assert (store.items(marks[price])["price"].item(), store.items()["price"].item()) == (price, 4)
 
 
+def test_odd_column_names(put, workspace):
+    for value in (1, 2):
+        put(items=f"item,x,X,^y$,*\na,{value},5,6,7\n")
+    workspace.store.upsert_items([{"item": "a", "^y$": 8}])
+    assert workspace.store.items().row(0)[-3:] == (2, 5, 8)
+
+
 def test_own_columns_get_the_type_of_their_values(put, workspace):
     put(users="user;zip;spend;visits;member\na;01234;2,5;1200;TRUE\nb;99;10;7;false\nTotal;;;;\n")
     assert workspace.store.users().select("user", "zip", "spend", "member").rows() == [

@@ -107,6 +107,10 @@ def test_ids_spelled_as_floats(read, put):
         read(frame.with_columns(user=2.0**53))
 
 
+def test_ids_that_a_spreadsheet_rounded_are_pointed_out(put):
+    assert "1.23457E+11" in put(log("item", "1.23457E+11")).notes[0]
+
+
 def test_rival_columns_are_both_named(read):
     rivals = "user_id,customer_id,item,time\na,b,i,1\n"
     with pytest.raises(UserError, match=r"'user_id' and 'customer_id'.*--column user=user_id"):
