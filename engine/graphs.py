@@ -92,9 +92,7 @@ def check(workspace: Workspace, events: pl.DataFrame | pl.LazyFrame) -> dict[str
 
 def _positive(events: pl.LazyFrame) -> pl.LazyFrame:
     """Every review counts, which errs on the large side."""
-    if "action" in events.collect_schema():
-        events = events.filter(pl.col("action") <= Action.REVIEW)
-    return events.select("user", "item", "time").drop_nulls()
+    return events.filter(pl.col("action") <= Action.REVIEW).select("user", "item", "time").drop_nulls()
 
 
 def private_server(workspace: Workspace) -> "PrivateServer":

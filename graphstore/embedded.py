@@ -64,6 +64,8 @@ def write_file(graph: Graph, path: Path) -> None:
 
 
 class EmbeddedStore(CypherReader):
+    embedded = True
+
     def __init__(self, folder: Path, graph: Callable[[], Graph]) -> None:
         self._path = folder / FILE
         self._graph = graph

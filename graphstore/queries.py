@@ -1,4 +1,4 @@
-"""The Cypher that reads the graph. Both stores run the same text."""
+"""The Cypher that reads the graph. Both stores run the same text, but for the search around centers."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,15 @@ MATCH p = (c)-[:FOLLOWED_BY*0..HOPS]-(n:UserItem)
 WITH u, c, n, min(length(p)) AS distance
 WITH u, c.item AS center, collect(n.item) AS items, collect(distance) AS hops
 RETURN center, items, hops, u.digest AS digest"""
+
+# Neo4j plans the query above as a breadth-first search. Ladybug lists every walk instead, which does not end for a
+# very long history, so it gets the same search in its own syntax.
+AROUND_CENTERS_EMBEDDED = """\
+MATCH (u:User {id: $user})-[:CENTER]->(c:UserItem) WHERE c.item IN $items
+OPTIONAL MATCH (c)-[p:FOLLOWED_BY* SHORTEST 1..HOPS]-(n:UserItem)
+WITH u, c.item AS center, collect(n.item) AS far, collect(length(p)) AS distances
+RETURN center, CASE WHEN far IS NULL THEN [center] ELSE list_prepend(far, center) END AS items,
+    CASE WHEN far IS NULL THEN [0] ELSE list_prepend(distances, 0) END AS hops, u.digest AS digest"""
 
 AROUND_ITEMS = """\
 MATCH (u:User {id: $user})-[:TOUCHED]->(c:UserItem) WHERE c.item IN $items
@@ -37,9 +46,9 @@ def prefixed(query: str, prefix: str) -> str:
     return re.sub(rf":({'|'.join(LABELS)})\b", rf":{prefix}\1", query)
 
 
-def around_centers(hops: int) -> str:
+def around_centers(hops: int, embedded: bool = False) -> str:
     """Cypher takes no parameter as a hop bound."""
-    return AROUND_CENTERS.replace("HOPS", f"{hops:d}")
+    return (AROUND_CENTERS_EMBEDDED if embedded and hops > 1 else AROUND_CENTERS).replace("HOPS", f"{hops:d}")
 
 
 def literal(value: str | Sequence[str]) -> str:

@@ -12,12 +12,14 @@ Rows: TypeAlias = Sequence[Sequence[Any]]
 
 
 class CypherReader(ABC):
+    embedded = False
+
     @abstractmethod
     def read(self, query: str, parameters: Mapping[str, Any]) -> Rows:
         """Run one of `queries`."""
 
     def around_centers(self, user: str, digest: int, centers: Sequence[str], hops: int) -> Neighborhoods | None:
-        rows = self._of_user(queries.around_centers(hops), user, digest, centers)
+        rows = self._of_user(queries.around_centers(hops, self.embedded), user, digest, centers)
         if rows is None:
             return None
         return {center: dict(zip(items, distances, strict=True)) for center, items, distances, _ in rows}

@@ -35,5 +35,5 @@ def describe(settings: GraphSettings) -> str:
 
 def retrieval_query(settings: GraphSettings, user: str, centers: Sequence[str], hops: int) -> str:
     """The query that retrieval runs, with its values written out."""
-    query = queries.prefixed(queries.around_centers(hops), settings.label_prefix)
+    query = queries.prefixed(queries.around_centers(hops, settings.store == "embedded"), settings.label_prefix)
     return queries.inlined(query, {"user": user, "items": centers})

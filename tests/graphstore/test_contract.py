@@ -59,7 +59,7 @@ def test_holds_the_graph_as_given(loaded):
     assert stored(loaded.store, loaded.prefix) == expected(GRAPH)
 
 
-@pytest.mark.parametrize("hops", [0, 1, 2, 3])
+@pytest.mark.parametrize("hops", [0, 1, 2, 3, 6])
 def test_around_centers_equals_breadth_first_search(loaded, hops):
     for user, history in HISTORIES.items():
         centers = centers_of(history)[:3]

@@ -211,6 +211,8 @@ def test_browser_logs_in_from_browses_address_and_draws_the_graph(embedded, page
     page.locator("g.relationship").first.wait_for(state="attached")
     assert page.locator("g.node").count() == EVENTS.filter(user=USER)["item"].n_unique()
     assert "Dish" in "".join(page.locator("g.node").all_text_contents())
+    colors = {circle.get_attribute("fill") for circle in page.locator("g.node circle.b-outline").all()}
+    assert len(colors) == 2  # centers stand out
     assert page.outside == []
     assert json.loads(glsm(workspace, "neo4j", "status", "--json")[1])["graph"]["complete"]
     assert json.loads(glsm(workspace, "neo4j", "stop", "--json")[1]) == {"stopped": True}
