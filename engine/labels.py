@@ -17,10 +17,13 @@ def window_of(workspace: Workspace) -> int:
     return int(workspace.settings.online.window_minutes * 60 * SECOND)
 
 
-def reactions_to(workspace: Workspace, lists: pl.DataFrame, until: int | None = None) -> pl.DataFrame:
-    """A row for each item of these `served.LISTS` that an event answered or showed. Cleaning's users have none."""
+def reactions_to(workspace: Workspace, lists: pl.DataFrame, until: int | None = None) -> tuple[pl.DataFrame, pl.Series]:
+    """A row for each item of these `served.LISTS` that an event answered or showed.
+
+    Second come the users that cleaning leaves out, whose lists have no such rows.
+    """
     if lists.is_empty():
-        return _summed(pl.DataFrame(schema=_MATCHED), workspace)
+        return _summed(pl.DataFrame(schema=_MATCHED), workspace), lists["user"]
     store, window, users = workspace.store, window_of(workspace), lists["user"].unique()
     ends = lists.select(first=pl.min_horizontal("time", "logged").min(), last=pl.max_horizontal("time", "logged").max())
     first, last = ends["first"][0] - window, ends["last"][0] + window
@@ -33,8 +36,8 @@ def reactions_to(workspace: Workspace, lists: pl.DataFrame, until: int | None = 
     events = pl.concat([stored.collect(), live])
     if until is not None:
         events = events.filter(pl.col("time") < until)
-    events = events.join(left_out(events.lazy(), store.users(), store.settings), on="user", how="anti")
-    return _summed(_matched(lists, events, window), workspace)
+    unwanted = left_out(events.lazy(), store.users(), store.settings)
+    return _summed(_matched(lists, events.join(unwanted, on="user", how="anti"), window), workspace), unwanted["user"]
 
 
 _MATCHED = pl.Schema(
@@ -127,3 +130,19 @@ def labels_of(lists: pl.DataFrame, reactions: pl.DataFrame) -> pl.DataFrame:
         .select("number", "place", "item", "position", "seen", label=pl.col("clicked").fill_null(False))
         .sort("number", "place")
     )
+
+
+def skipped_in(workspace: Workspace, until: int | None = None) -> pl.DataFrame | None:
+    """What `train` takes from the served log, as `ranker.skipped` reads it. Impressions reach it as events."""
+    where = "route = 'recommend' AND time < ?"
+    parts = []
+    for lists in workspace.served.by_users(where, [2**63 - 1 if until is None else until]):
+        reactions, _ = reactions_to(workspace, lists, until)
+        clicks = reactions.group_by("number").agg(first=pl.min("chosen_at"), answered=pl.max("chosen_at"))
+        rows = labels_of(lists, reactions).filter(seen="skip-above").join(clicks, on="number")
+        # A click that its own clock puts before the list must not be that list's history.
+        rows = rows.join(lists.select("number", "user", "time"), on="number").with_columns(
+            pl.min_horizontal("time", "first")
+        )
+        parts.append(rows.select("number", "user", "time", "answered", "item", "label"))
+    return pl.concat(parts) if parts else None

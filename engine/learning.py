@@ -93,7 +93,7 @@ def _learn_lists(reader: Reader, numbers: list[int]) -> int:
     served, listed = reader.served, json.dumps(numbers)
     # An event that names no list goes to the latest with its item, so the users' later lists have a say.
     lists = served.lists(f"number >= ? AND user IN (SELECT user FROM lists WHERE number {AMONG})", [numbers[0], listed])
-    labels = labels_of(lists, reactions_to(reader, lists)).filter(pl.col("number").is_in(numbers))
+    labels = labels_of(lists, reactions_to(reader, lists)[0]).filter(pl.col("number").is_in(numbers))
     learned = {number: dict(json.loads(text)) for number, text in lists.select("number", "learned").iter_rows()}
     news = labels.filter(
         pl.Series(

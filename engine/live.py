@@ -49,19 +49,22 @@ class LiveEngine(Engine):
         if previous:
             self._models = previous._models
             alike = (previous.settings.graph, previous.settings.serving) == (self.settings.graph, self.settings.serving)
-            if alike and previous.present().built.name == self.builds.current():
+            if alike and previous.build_name == self.builds.current():
                 self.courier, self._present = previous.courier, previous.present()
         if self.model_name is None:
             self.model_name = model_of(Engine(path, settings))[0]
         self._answering = {
             name: Engine.model(self, name) for name in {self.model_name, *self.settings.experiments.models}
         }
+        self.build_name = self.present().built.name
         self._warm()
 
     def successor(self) -> "LiveEngine | None":
         """An engine on the newer build, model or settings, if another process has made any."""
-        built, build = self.present().built, self.builds.current()
-        news = build != built.name or self.models.current() != self.model_name or self._settings_text() != self._text
+        build = self.builds.current()
+        news = (
+            build != self.build_name or self.models.current() != self.model_name or self._settings_text() != self._text
+        )
         # After an erasure the old build serves on, with the erased users masked, until the new one is there.
         usable = build is not None and self.store.mark().extends(
             Mark.from_json(build_manifest(self.builds.root / build)["mark"])

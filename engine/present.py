@@ -63,13 +63,13 @@ class Present:
         """This present with what the store gained up to `mark`, or with these `events` in place of its new ones."""
         events = store.events(mark, after=self.mark).collect() if events is None else events
         changed, erased = mark.tables != self.mark.tables, mark.erasures != self.built.mark.erasures
-        catalogue = self._catalogue_after(store.items() if changed else None, events)
+        catalogue = self._catalogue_after(store.items(mark) if changed else None, events)
         numbered = self._numbered(events, catalogue)
         return replace(
             self,
             mark=mark,
             catalogue=catalogue,
-            profiles=Profiles(store.users().sort("user")) if changed else self.profiles,
+            profiles=Profiles(store.users(mark).sort("user")) if changed else self.profiles,
             unbuilt=self.unbuilt.extended(events["user"].to_list(), numbered),
             newest=int(numbered.time.max(initial=self.newest)),
             # A private server that `forget` has emptied would be given this build's graph again.

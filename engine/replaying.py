@@ -4,6 +4,8 @@ import json
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..events.requests import format_time
 from ..events.store import Mark
 from ..retrieval.rules import Filters
@@ -21,6 +23,7 @@ from .recommending import recommended
 from .served import ServedList
 
 SAME = 1e-6  # sums in another order may move a score this much
+DESCRIBED, NOTABLE = 20, 4  # items of a ranking, and features of each
 
 
 def explain(reader: Reader, request: str, user: str | None = None) -> dict[str, Any]:
@@ -63,7 +66,7 @@ def explain(reader: Reader, request: str, user: str | None = None) -> dict[str, 
 
 def _add_outcomes(reader: Reader, one: ServedList, number: int, items: list[dict[str, Any]]) -> None:
     lists = reader.served.lists("user = ? AND number >= ?", [one.user, number])
-    reactions = reactions_to(reader, lists).filter(number=number)
+    reactions = reactions_to(reader, lists)[0].filter(number=number)
     for item in items:
         item |= {"outcome": None, "label": None}
     for row in reactions.iter_rows(named=True):
@@ -87,6 +90,7 @@ def _add_replay(reader: Reader, one: ServedList, items: list[dict[str, Any]]) ->
     call = Call.of(reader, None, one.call["fields"], arm, present)
     if one.route == "rank":
         answer, _ = ranked(call, one.items)
+        _add_features(call, items[:DESCRIBED])
     else:
         answer, _ = recommended(call, Filters(**one.call["filters"]), one.call["n"], True, None)
     again = {item["item"]: item for item in answer["items"]}
@@ -97,3 +101,15 @@ def _add_replay(reader: Reader, one: ServedList, items: list[dict[str, Any]]) ->
         item["replayed_score"] = replayed.get("score")
         gap = max(gap, abs(item["score"] - replayed.get("score", 0)))
     return {"same": gap <= SAME and len(again) == len(items), "largest_difference": gap}
+
+
+def _add_features(call: Call, items: list[dict[str, Any]]) -> None:
+    """The features in which each item lay furthest from the candidates that the model learned from."""
+    present, model = call.present, call.arm.model
+    numbers = present.catalogue.items.numbers([item["item"] for item in items])
+    if len(numbers):
+        found, offsets = present.expansion(call.moment, model.hops), np.array([0, len(numbers)])
+        scaled = model.encode(present.build, present.catalogue, call.moment, offsets, numbers, found).inputs.features
+        names = model.encoding.candidate.table["name"].to_list()
+        for item, row in zip(items, scaled[:, : len(names)], strict=True):
+            item["features"] = {names[k]: float(row[k]) for k in np.argsort(-np.abs(row), kind="stable")[:NOTABLE]}

@@ -1,8 +1,9 @@
 """The served log: each list as it was answered, with what a replay and online learning need."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from time import time_ns
 from typing import Any, Literal
@@ -18,6 +19,7 @@ from .settings import ServingSettings
 Route = Literal["rank", "recommend"]
 
 TRIM_EVERY = 1024  # lists
+READ_AT_ONCE = 100_000
 DELETED_AT_ONCE = 256  # so that requests never wait long to write
 
 # What is read in bulk or changed later lies apart from what is large.
@@ -49,6 +51,7 @@ LISTS = pl.Schema(
         "splits": pl.String,
         "learned": pl.String,
         "items": pl.String,
+        "length": pl.Int64,
     }
 )
 AMONG = "IN (SELECT value FROM json_each(?))"
@@ -115,8 +118,17 @@ class ServedLog:
 
     def lists(self, where: str = "1", values: Sequence[Any] = ()) -> pl.DataFrame:
         """Rows of `LISTS`, oldest first. `items` is still JSON."""
-        query = f"SELECT {', '.join(LISTS)} FROM lists JOIN contents USING (number) WHERE {where} ORDER BY number"
+        columns = ", ".join(LISTS).replace("length", "length(scores) / 8")
+        query = f"SELECT {columns} FROM lists JOIN contents USING (number) WHERE {where} ORDER BY number"
         return pl.DataFrame(self.database.query(query, values), LISTS, orient="row")
+
+    def by_users(self, where: str, values: Sequence[Any]) -> Iterator[pl.DataFrame]:
+        """The same rows in parts of bounded size, each with all of its users' lists."""
+        counts = self.database.query(f"SELECT user, count(*) FROM lists WHERE {where} GROUP BY user", values)
+        part = np.cumsum([count for _, count in counts]) // READ_AT_ONCE
+        for _, members in groupby(zip(part.tolist(), counts, strict=True), key=lambda pair: pair[0]):
+            users = json.dumps([user for _, (user, _) in members])
+            yield self.lists(f"{where} AND user {AMONG}", [*values, users])
 
     def named(self, kind: Literal["build", "model"]) -> set[str]:
         """The builds or the models that a replay of the retained lists needs."""

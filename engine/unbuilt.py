@@ -28,6 +28,9 @@ class Unbuilt:
     runs: tuple[_Run, ...] = ()
     owners: dict[str, int] = field(default_factory=dict)  # only grows, so every later `Unbuilt` shares it
 
+    def __len__(self) -> int:
+        return sum(len(run.owner) for run in self.runs)
+
     def extended(self, users: list[str], events: Events) -> "Unbuilt":
         if not users:
             return self
