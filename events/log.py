@@ -46,7 +46,11 @@ class Numbering:
 
     @cached_property
     def _scene_by_hour(self) -> Array:
-        return self.scenes.numbers(self.scene_settings.by_hour())
+        return self.scene_numbers(pl.Series(self.scene_settings.by_hour()))
+
+    def scene_numbers(self, names: pl.Series) -> Array:
+        """Scenes match in any letter case."""
+        return self.scenes.numbers(names.str.to_lowercase())
 
     def columns(self, items: Vocabulary) -> list[pl.Expr]:
         """From stored rows, the columns that `events` takes."""
@@ -65,7 +69,7 @@ class Numbering:
             items.numbering(pl.col("item")),
             pl.col("time", "action"),
             strength.cast(pl.Int8).alias("strength"),
-            pl.when(pl.col("scene").is_not_null()).then(self.scenes.numbering(pl.col("scene"))),
+            pl.when(pl.col("scene").is_not_null()).then(self.scenes.numbering(pl.col("scene").str.to_lowercase())),
             self.queries.numbering(pl.col("query")),
             pl.col("lat", "lon").cast(pl.Float32),
         ]
@@ -148,7 +152,7 @@ def number_log(
     )
     distinct = {name: table.to_series() for name, table in zip(texts, found, strict=True)}
     user_ids, item_ids = Vocabulary.of(distinct["user"], users["user"]), Vocabulary.of(distinct["item"], items["item"])
-    scene_ids = Vocabulary.of(distinct["scene"], pl.Series(list(scenes.starts)))
+    scene_ids = Vocabulary.of(distinct["scene"].str.to_lowercase(), pl.Series(list(scenes.starts)).str.to_lowercase())
     numbering = Numbering(scene_ids, Vocabulary.of(distinct["query"]), scenes, settings)
     table = with_categories(aligned(items, "item", item_ids), events)
     details = [name for name in DETAILS if present[name].item()]

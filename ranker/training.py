@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from ..events.log import Log
 from ..storage.arrays import Array, groups_of
@@ -19,6 +20,7 @@ from .model import Model
 from .periods import Period
 from .rules_of_thumb import RULES_OF_THUMB
 from .scorer import Lesson, kind_of
+from .skipped import with_skipped
 
 FEWEST_LISTS = 10
 FEWEST_CLICKS = 30  # on shown lists, for scores to count as click probabilities
@@ -36,11 +38,15 @@ class Course:
     late: Lists  # the last period's lists, which are also the last of `examples`
 
 
-def make_course(log: Log, periods: Iterable[Period], featurizer: Featurizer, seed: int) -> Course:
+def make_course(
+    log: Log, periods: Iterable[Period], featurizer: Featurizer, seed: int, skipped: pl.DataFrame | None = None
+) -> Course:
+    """`skipped` holds lists that glsm itself served, as `with_skipped` takes them."""
     settings, parts = featurizer.settings, []
     kept: list[Period] = []
     for period in periods:
         lists = make_lists(log, period.start, period.stop, settings.lists // settings.periods, settings.negatives, seed)
+        lists = with_skipped(lists, log, skipped, period.start, period.stop)
         if len(lists):
             parts.append(examples_of(log, period.build, lists, featurizer))
             kept, late = [*kept, period][-KEPT_PERIODS:], lists
