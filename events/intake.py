@@ -164,8 +164,8 @@ def _describe_events(store: EventStore, draft: Input, account: Account) -> None:
         rounded = draft.tally(name).head(10_000).filter(pl.col(name).str.contains(r"^\d[.,]\d+E\+\d\d$")).collect()
         for example in rounded[name].head(1):
             account.notes.append(
-                f"The {name} id {example} looks like a long number that a spreadsheet rounded, so different ids may have"
-                " become one. If so, undo this with `glsm inputs remove` and export the ids as text."
+                f"The {name} id {example} looks like a long number that a spreadsheet rounded, so different ids may"
+                " have become one. If so, undo this with `glsm inputs remove` and export the ids as text."
             )
     for best in actions.filter(pl.col("action") == int(Action.REVIEW))["best"].drop_nulls():
         if best <= 1 or best > 5:

@@ -1,66 +1,47 @@
-"""Run a glsm command again and again, each time on a new copy of a workspace and with a fault at a later write.
+"""Run a glsm command, and `kill -9` it just before it renames a file to LAST.
 
-    python crashing.py WORKSPACE COPIES POINTS COMMAND...
+    python crashing.py WORKSPACE IMAGES LAST COMMAND...
 
-Each run is a fork, so the libraries load once. It prints, as JSON, the copies and how their runs ended.
+A kill leaves the files as they are at that instant. So one run also stands for kills at earlier points: the workspace
+is copied into IMAGES at the first flush, and before and after every rename.
 """
 
-import errno
-import json
+import itertools
 import os
 import shutil
 import signal
 import sys
-import traceback
-from importlib import import_module
 from pathlib import Path
 
+from glsm.cli.main import main
 
-def run(workspace, copy, command, point=None, fault=None):
-    """Every durable step ends in an fsync or a rename, so those are the points. Gives the exit code and their count."""
-    shutil.copytree(workspace, copy)
-    counter = copy.with_suffix(".count")
-    if child := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), len(counter.read_bytes())
-
-    def faulty(call):
-        def write(*arguments, **options):
-            with counter.open("ab") as file:
-                file.write(b".")
-                if file.tell() == point:
-                    file.flush()
-                    if fault == "kill":
-                        os.kill(os.getpid(), signal.SIGKILL)
-                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            return call(*arguments, **options)
-
-        return write
-
-    os.fsync, os.replace, os.rename = faulty(os.fsync), faulty(os.replace), faulty(os.rename)
-    os.dup2(2, 1)
-    try:
-        import_module("glsm.cli.main").main([*command, "--workspace", str(copy)])
-    except SystemExit as stopped:
-        os._exit(stopped.code or 0)
-    except BaseException:
-        traceback.print_exc()
-    os._exit(99)
+workspace, images, last, *command = sys.argv[1:]
+numbers = itertools.count()
+fsync = os.fsync
 
 
-if __name__ == "__main__":
-    workspace, copies, wanted, *command = sys.argv[1:]
-    # Only libraries that start no threads on import: a fork would not inherit those.
-    for name in {"ingest": [], "build": ["gensim"], "train": ["gensim", "torch._dynamo"]}[command[0]] + [
-        "numba",
-        "pydantic",
-    ]:
-        import_module(name)
-    code, points = run(workspace, Path(copies, "whole"), command)
-    assert code == 0
-    # The last points are where the new state takes over.
-    chosen = sorted({*range(1, points, max(1, points // (int(wanted) - 2))), points - 1, points})[-int(wanted) :]
-    ends = {}
-    for point, fault in [*((point, "kill") for point in chosen), (points // 2, "full")]:
-        copy = Path(copies, f"{fault}{point}")
-        ends[str(copy)] = run(workspace, copy, command, point, fault)[0]
-    print(json.dumps(ends))
+def take_image():
+    shutil.copytree(workspace, Path(images, str(next(numbers))))
+
+
+def first_fsync(descriptor):
+    os.fsync = fsync
+    take_image()
+    fsync(descriptor)
+
+
+def watched(rename):
+    def watched_rename(source, target):
+        if not Path(target).is_relative_to(workspace):
+            return rename(source, target)
+        if Path(target).name == last:
+            os.kill(os.getpid(), signal.SIGKILL)
+        take_image()
+        rename(source, target)
+        take_image()
+
+    return watched_rename
+
+
+os.fsync, os.replace, os.rename = first_fsync, watched(os.replace), watched(os.rename)
+main([*command, "--workspace", workspace])

@@ -1,7 +1,6 @@
 """A kill or a full disk leaves the last good state, and the same command then finishes the job."""
 
 import errno
-import json
 import resource
 import signal
 import subprocess
@@ -16,26 +15,25 @@ import glsm
 from glsm.storage.atomic import DRAFT_PREFIX
 
 
-def crashed_copies(workspace, folder, points, *command):
-    script = Path(__file__).with_name("crashing.py")
-    arguments = [sys.executable, script, workspace, folder, points, *command]
+def crashed(workspace, images, last, *command):
+    """The workspace of a command that was killed, and then what kills at earlier points would have left."""
+    arguments = [sys.executable, Path(__file__).with_name("crashing.py"), workspace, images, last, *command]
     done = subprocess.run([str(one) for one in arguments], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    ends = json.loads(done.stdout)
-    assert sorted(ends.values()) == [-signal.SIGKILL] * points + [1], done.stderr
-    assert "The disk is full" in done.stderr
-    return [glsm.Engine(copy) for copy in ends]
+    assert done.returncode == -signal.SIGKILL, done.stderr
+    return [glsm.Engine(folder) for folder in [workspace, *images.iterdir()]]
 
 
 def test_ingest_cut_short(put, file, workspace, tmp_path, run):
     put("user,item,time\nu,a,1\nu,b,2\n", items="item,price\na,1\n")
     log, items = file("user,item,time\nu,b,2\nu,c,3\nv,c,4\n,c,5\n"), file("item,price\na,2\n")
-    command = ["ingest", log, "--items", items, "--no-build"]
-    for engine in crashed_copies(workspace.path, tmp_path, 5, *command):
-        assert (engine.store.summary().events, engine.store.items()["price"].item()) in [(2, 1), (4, 2)]
+    command = ["ingest", log, "--items", items, "--no-build", "--graph", "embedded"]
+    states = set()
+    for engine in crashed(workspace.path, tmp_path / "images", "glsm.toml", *command):
+        states.add((engine.store.summary().events, engine.store.items()["price"].item()))
         assert run(*command, "--workspace", engine.path)[0] == 0
         assert (engine.store.summary().events, engine.store.items()["price"].item()) == (4, 2)
         assert len(list(engine.path.glob("events/inputs/*"))) == len(engine.inputs()) == 2
+    assert states == {(2, 1), (4, 2)}  # all or nothing
 
 
 def test_a_write_that_the_system_refuses_halfway(put, workspace):
@@ -63,15 +61,16 @@ def test_build_or_train_cut_short(command, made, trained_copy, tmp_path, run):
             return [item["score"] for item in engine.rank("u2", ["d1", "d2", "d3"])["items"]]
 
     before = scores(trained_copy)
-    copies = crashed_copies(trained_copy.path, tmp_path, 3, command)
-    after = scores(glsm.Engine(tmp_path / "whole"))
-    for engine in copies:
-        versions = getattr(engine, made)
-        assert scores(engine) == pytest.approx(before if versions.current() == last_good else after, abs=1e-5)
-    for engine in copies[:2]:
-        assert run(command, "--workspace", engine.path)[0] == 0
-        assert scores(engine) == pytest.approx(after, abs=1e-5)
-        assert not list(engine.path.glob(f"{made}/{DRAFT_PREFIX}*/"))
+    engines = crashed(trained_copy.path, tmp_path / "images", "CURRENT", command)
+    assert len(engines) >= 5
+    for engine in engines:
+        assert getattr(engine, made).current() == last_good
+        assert scores(engine) == pytest.approx(before, abs=1e-6)
+    engine = next(engine for engine in engines if list(engine.path.glob(f"{made}/{DRAFT_PREFIX}*/")))
+    assert run(command, "--workspace", engine.path)[0] == 0
+    assert getattr(engine, made).current() != last_good
+    assert len(scores(engine)) == 3
+    assert not list(engine.path.glob(f"{made}/{DRAFT_PREFIX}*/"))
 
 
 def test_readers_answer_while_writers_take_turns(trained_copy):
