@@ -87,7 +87,7 @@ class Present:
         time = requests["time"].fill_null(self.newest + 1).to_numpy(writable=True)
         scene = requests["scene"]
         if scene.null_count() < len(scene):
-            scene = pl.Series(numbering.scenes.numbers(scene)).set(scene.is_null(), None)
+            scene = pl.Series(numbering.scene_numbers(scene)).set(scene.is_null(), None)
         events, start, stop = self._histories(ids.to_list(), user)
         region, query, device = (np.array(requests[name].to_list(), object) for name in ("region", "query", "device"))
         return Moments(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..events.requests import format_time, parse_time
 from ..storage.errors import UserError
 from ..storage.progress import say, step, warn
+from .labels import skipped_in
 from .reader import Reader
 from .settings import Settings
 from .workspace import Workspace
@@ -51,7 +52,7 @@ def train(
                 f"Model {name} is worse than the current one by {worse:.4f} GAUC on the same lists, "
                 f"so it was not made current. To use it anyway: glsm models use {name}"
             )
-        reader.models.prune(keep=reader.models.names()[-KEPT_MODELS:])
+        reader.models.prune(keep=[*reader.models.names()[-KEPT_MODELS:], *reader.pinned("model")])
     return {"model": name, "current": worse is None, **trained.report}
 
 
@@ -68,7 +69,8 @@ def course_of(workspace: Workspace, settings: Settings, until: int | None) -> "C
         mend = "Run `glsm ingest FILE` first." if until is None else "Give a later time: `glsm status` shows the span."
         raise UserError(f"There are no events to train on. {mend}")
     featurizer = Featurizer(settings.retrieval, settings.ranker, Named.of(log, workspace.store.features()))
-    return make_course(log, periods(log, settings.recipe, settings.ranker), featurizer, settings.seed)
+    skipped = skipped_in(workspace, until)
+    return make_course(log, periods(log, settings.recipe, settings.ranker), featurizer, settings.seed, skipped)
 
 
 def model_of(reader: Reader) -> "tuple[str, Model]":

@@ -14,6 +14,7 @@ from ..events.cleaning import left_out
 from ..events.log import Log, number_log
 from ..events.store import EventStore, Mark
 from ..storage.atomic import write_text
+from ..storage.disk import disk_errors
 from ..storage.errors import UserError
 from ..storage.lock import write_lock
 from ..storage.manifest import MANIFEST, read_manifest, write_manifest
@@ -59,7 +60,7 @@ class Workspace:
     def writing(self) -> Iterator[None]:
         """Create the workspace if need be, and hold its write lock."""
         self.path.mkdir(parents=True, exist_ok=True)
-        with write_lock(self.path):
+        with write_lock(self.path), disk_errors():
             if self.exists:
                 self._id = None  # another writer may have created it meanwhile
             else:
