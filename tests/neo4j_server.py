@@ -79,6 +79,14 @@ def _no_server_outlives_a_killed_run(tmp_path_factory):
     watcher.communicate(b"ended well")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _quick_java():
+    """A test's server does too little to repay the optimising compiler."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1", prepend=" ")
+        yield
+
+
 @contextmanager
 def container():
     from testcontainers.community.neo4j import Neo4jContainer
