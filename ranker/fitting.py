@@ -35,8 +35,8 @@ class Fitter:
         self.average = deepcopy(network).eval()
         self.average.embeddings.item = network.embeddings.item  # too large to average at every step
         sparse = network.embeddings.item.weight
-        self.dense = [weight for weight in network.parameters() if weight is not sparse]
-        self.averaged = [weight for weight in self.average.parameters() if weight is not sparse]
+        self.dense: list[torch.Tensor] = [weight for weight in network.parameters() if weight is not sparse]
+        self.averaged: list[torch.Tensor] = [weight for weight in self.average.parameters() if weight is not sparse]
         rate = self.settings.learning_rate
         self.optimizers = [
             torch.optim.AdamW(self.dense, rate, weight_decay=0.05, fused=True),

@@ -61,7 +61,7 @@ def make_lists(log: Log, start: int, stop: int, most: int, negatives: int, seed:
     # Evenly among the items that were active in the period, or an item's being new would give it away as a positive.
     active = np.unique(log.events.item[chosen])
     sizes, item, label, weight = sample_candidates(
-        log.events, sampled.end, horizon, active, log.n_items, negatives, gap, random.integers(2**31)
+        log.events, sampled.end, horizon, active, log.n_items, negatives, gap, int(random.integers(2**31))
     )
     lists = Lists(
         moments,

@@ -29,8 +29,8 @@ def distances_among(index: Any, target: Array, items: Array) -> Array:
     import faiss
 
     ids = np.ascontiguousarray(items, np.int64)
-    selector = faiss.IDSelectorArray(ids)
-    squared, found = index.search(target[None], len(ids), params=faiss.SearchParameters(sel=selector))
+    among = faiss.SearchParameters(sel=faiss.IDSelectorArray(ids))  # type: ignore[call-arg]
+    squared, found = index.search(target[None], len(ids), params=among)
     distances = np.empty(len(ids), np.float32)
     distances[np.argsort(ids)] = np.sqrt(squared[0, np.argsort(found[0])])
     return distances
