@@ -1,11 +1,15 @@
 """A build's folder: its manifest, and the build opened for reading."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from ..events.store import Mark
+from ..events.vocabulary import Vocabulary
 from ..graphstore.model import Graph, GraphStore
 from ..graphstore.stores import open_store
 from ..retrieval.build import load_build
@@ -45,6 +49,12 @@ class Built:
         self.courier = courier or Courier()
         cache_bytes = workspace.settings.serving.cache_megabytes * 2**20
         self.history = StoredHistory(self.build, self.digests, self.store, cache_bytes)
+
+    @cached_property
+    def unbuilt_columns(self) -> list[pl.Expr]:
+        """`Numbering.columns`, but for items and queries, whose expressions cost as much as they have ids."""
+        no_ids = Vocabulary(pl.Series("id", [], pl.String))
+        return replace(self.build.log.numbering, queries=no_ids).columns(no_ids)
 
     @cached_property
     def index(self) -> Any:

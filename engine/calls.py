@@ -85,7 +85,10 @@ class Corrector:
         if self.checkpoint is None and not self.keeping:
             return scores
         with stage("online"):
-            users, scenes = self.requests["user"], pl.Series([name.lower() for name in self.present.scenes(self.requests, self.moments)])
+            users, scenes = (
+                self.requests["user"],
+                pl.Series([name.lower() for name in self.present.scenes(self.requests, self.moments)]),
+            )
             slots = slots_of(self.present.catalogue, users, scenes, request, items, names, features)
             if self.keeping:
                 self.kept.append((items, scores, slots))

@@ -70,6 +70,6 @@ def request_rows(table: pl.DataFrame, context: Context, zone: str) -> pl.DataFra
 
 def echo(request: pl.DataFrame, time: int, scene: str, zone: str) -> dict[str, Any]:
     """The context as it was resolved, for an answer."""
-    given = request.row(0, named=True)
+    given = dict(zip(request.columns, request.row(0), strict=True))
     del given["user"]
     return given | {"time": format_time(time, zone), "scene": scene}

@@ -7,12 +7,14 @@ of another head's scores.
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ..events.catalogue import Catalogue
+from ..events.vocabulary import Vocabulary
 from ..ranker.calibration import Calibration
 from ..ranker.proximal import Learner, Rates
 from ..storage.arrays import Array
@@ -21,18 +23,11 @@ from .served import Route, ServedLog
 
 SLOTS = 1 << 20
 RESERVED = 64  # the first slots are not hashed: the intercept, and the learner's terms for position
+ODD = np.uint64(0x9E3779B97F4A7C15)
 # The model's own features that the learner reads too. All are logarithms, so a whole number is a bucket.
 DENSE = ("user_item.count", "user_item.since", "user_category.count", "user_category.since", "item.age")
-FEATURES = (
-    "intercept",
-    "item",
-    "category",
-    "user × item",
-    "user × category",
-    "scene × item",
-    "scene × category",
-    *DENSE,
-)
+CROSSES = ("user × item", "user × category", "scene × item", "scene × category")
+FEATURES = ("intercept", "item", "category", *CROSSES, *DENSE)
 
 
 class Head(NamedTuple):
@@ -45,22 +40,23 @@ def slots_of(
     features: Array,
 ) -> Array:  # fmt: skip
     """int32 [candidates, FEATURES]. They are hashed from ids, so they keep their meaning in the next build."""
-    keys = np.zeros((len(items), len(FEATURES)), np.uint64)
-    known = np.flatnonzero(items >= 0)
-    item, category = keys[:, 1], keys[:, 2]
-    item[known] = hash_texts(catalogue.items.ids.gather(items[known]))
-    category[known] = hash_texts(catalogue.table["category"].gather(items[known]))
+    item, category = hash_texts(catalogue.items.ids[items]), _hashes(catalogue.categories)[catalogue.category[items]]
+    item[items < 0] = 0
     user, scene = hash_texts(users)[request], hash_texts(scenes)[request]
-    keys[:, 3], keys[:, 4], keys[:, 5], keys[:, 6] = item, category, item, category
-    crossed = np.zeros_like(keys)
-    crossed[:, 3], crossed[:, 4], crossed[:, 5], crossed[:, 6] = user, user, scene, scene
-    for column, name in enumerate(DENSE, len(FEATURES) - len(DENSE)):
+    keys = np.zeros((len(FEATURES), len(items)), np.uint64)
+    keys[1:7] = item, category, user * ODD + item, user * ODD + category, scene * ODD + item, scene * ODD + category
+    for row, name in enumerate(DENSE, len(FEATURES) - len(DENSE)):
         if name in names:
-            keys[:, column] = np.fmax(np.ceil(features[:, names.index(name)]), -1) + 1  # an unknown value is 0
-    hashes = mix(np.tile(np.arange(len(FEATURES)), len(items)), keys.ravel(), crossed.ravel())
-    slots = (hashes % (SLOTS - RESERVED) + RESERVED).astype(np.int32).reshape(keys.shape)
+            keys[row] = np.fmax(np.ceil(features[:, names.index(name)]), -1) + 1  # an unknown value is 0
+    hashes = mix((keys * ODD + np.arange(len(FEATURES), dtype=np.uint64)[:, None]).T.ravel())
+    slots = (hashes % (SLOTS - RESERVED) + RESERVED).astype(np.int32).reshape(-1, len(FEATURES))
     slots[:, 0] = 0
     return slots
+
+
+@lru_cache(maxsize=4)
+def _hashes(vocabulary: Vocabulary) -> Array:
+    return np.append(hash_texts(vocabulary.ids), np.uint64(0))
 
 
 def logits_of(scores: Array) -> Array:

@@ -23,8 +23,6 @@ from .context import echo
 from .trace import current, stage
 from .unbuilt import Unbuilt, joined
 
-NO_IDS = Vocabulary(pl.Series("id", [], pl.String))
-
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
@@ -32,7 +30,12 @@ class Profiles:
 
     def of(self, ids: pl.Series) -> pl.DataFrame:
         """Each user's row, or nulls."""
-        return self._padded[Vocabulary(self.table["user"]).numbers(ids)]
+        rows = self._users.numbers(ids)
+        return self._padded.slice(int(rows[0]), 1) if len(rows) == 1 else self._padded[rows]
+
+    @cached_property
+    def _users(self) -> Vocabulary:
+        return Vocabulary(self.table["user"])
 
     @cached_property
     def _padded(self) -> pl.DataFrame:
@@ -84,7 +87,8 @@ class Present:
         if self.forgotten:
             ids = ids.set(self.forgotten(ids), None)
         user = log.users.numbers(ids)
-        time = requests["time"].fill_null(self.newest + 1).to_numpy(writable=True)
+        given = requests["time"]
+        time = (given.fill_null(self.newest + 1) if given.has_nulls() else given).to_numpy(writable=True)
         scene = requests["scene"]
         if scene.null_count() < len(scene):
             scene = pl.Series(numbering.scene_numbers(scene)).set(scene.is_null(), None)
@@ -159,17 +163,16 @@ class Present:
     def _catalogue_after(self, stored: pl.DataFrame | None, events: pl.DataFrame) -> Catalogue:
         """An item with no category takes the first that an event names, so it is the same in steps as at once."""
         catalogue, numbers = self.catalogue, self.catalogue.items.numbers(events["item"])
-        filing = (catalogue.category[numbers] < 0) & events["category"].is_not_null().to_numpy()
-        news = (filing | (numbers < 0)) & events["item"].is_not_null().to_numpy()
+        filing = (catalogue.category[numbers] < 0) & _given(events["category"])
+        news = (filing | (numbers < 0)) & _given(events["item"])
         if stored is None and not news.any():
             return catalogue
         firsts = events.filter(news).group_by("item", maintain_order=True).agg(pl.col("category").drop_nulls().first())
         return catalogue.updated(catalogue.table if stored is None else stored, firsts)
 
     def _numbered(self, events: pl.DataFrame, catalogue: Catalogue) -> Events:
-        """Ids are searched for: the expressions that number a whole log cost as much as their vocabulary is long."""
         numbering = self.build.log.numbering
-        rows = events.select(replace(numbering, queries=NO_IDS).columns(NO_IDS))
+        rows = events.select(self.built.unbuilt_columns)
         item, query = catalogue.items.numbers(events["item"]), numbering.queries.numbers(events["query"])
         return numbering.events(rows)._replace(item=item, query=query)
 
@@ -187,3 +190,8 @@ class Present:
         owner = np.concatenate([groups_of(offsets), *(owner for owner, _ in later)])
         offsets = offsets_of(np.bincount(owner, minlength=len(asking)))
         return events.take(np.lexsort((events.time, owner))), offsets[who], offsets[who + 1]
+
+
+def _given(column: pl.Series) -> Array:
+    nulls = column.null_count()
+    return np.full(len(column), not nulls) if nulls in (0, len(column)) else column.is_not_null().to_numpy()

@@ -68,7 +68,7 @@ class Catalogue:
         return np.append(np.arange(len(self.items), dtype=np.int32), np.int32(UNKNOWN))
 
     def titles(self, numbers: Array) -> list[str | None]:
-        return self._titles.gather(numbers).to_list()
+        return self._titles[numbers].to_list()
 
     @cached_property
     def _titles(self) -> pl.Series:

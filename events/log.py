@@ -77,6 +77,8 @@ class Numbering:
     def clock(self, time: Array, scene: pl.Series) -> tuple[Array, Array]:
         """The hour of the week and the scene of each time. A `scene` that is null comes from the hour."""
         hour = hours_of_week(time, self.settings.time_zone)
+        if scene.null_count() == len(scene):
+            return hour, self._scene_by_hour[hour % 24]
         given = scene.fill_null(UNKNOWN).to_numpy()
         return hour, np.where(scene.is_null().to_numpy(), self._scene_by_hour[hour % 24], given).astype(np.int32)
 
@@ -84,7 +86,7 @@ class Numbering:
         item, time, action, strength, query = (
             rows[name].to_numpy(writable=True) for name in ("item", "time", "action", "strength", "query")
         )
-        place = rows.select("lat", "lon").to_numpy(order="c", writable=True).astype(np.float32, copy=False)
+        place = np.column_stack([rows["lat"].to_numpy(), rows["lon"].to_numpy()]).astype(np.float32, copy=False)
         return Events(item, time, action, strength, *self.clock(time, rows["scene"]), query, place)
 
 

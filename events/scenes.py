@@ -1,5 +1,6 @@
 """Scenes: the parts of the day by which recent behaviour is split (GLSM §3.3.1)."""
 
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -8,6 +9,9 @@ from pydantic import Field
 
 from ..storage.arrays import Array
 from ..storage.settings import Section
+from .schema import SECOND
+
+MINUTE = 60 * SECOND
 
 
 class SceneSettings(Section):
@@ -24,5 +28,16 @@ class SceneSettings(Section):
 
 def hours_of_week(times: Array, zone: str) -> Array:
     """The local hour of each time, from 0 (Monday's first) to 167."""
+    if len(times) == 1:  # a request's, which most often falls in the minute of the last
+        return np.full(1, _hour_in(int(times[0]) // MINUTE, zone), np.uint8)
+    return _hours(times, zone)
+
+
+@lru_cache(maxsize=1024)
+def _hour_in(minute: int, zone: str) -> int:
+    return int(_hours(np.array([minute * MINUTE]), zone)[0])
+
+
+def _hours(times: Array, zone: str) -> Array:
     local = pl.Series(values=times).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone).dt
     return ((local.weekday().to_numpy().astype(np.int16) - 1) * 24 + local.hour().to_numpy()).astype(np.uint8)

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..storage.arrays import Array, groups_of, spans
+from ..storage.arrays import Array
+from ..storage.compiled import kernel
 from .encoding import Encoded
 from .inputs import Tokens
 
@@ -65,16 +66,30 @@ def padded(values: Tensor, group: Tensor, place: Tensor, groups: int, longest: i
     return values.view(groups, longest, *values.shape[1:])
 
 
+@kernel
+def _layout(offsets: Array, groups: Array) -> tuple[Array, Array, Array, int]:
+    """For each member of these groups: its row, its group's place among them, its place there. And the largest size."""
+    sizes = offsets[groups + 1] - offsets[groups]
+    rows = np.empty(sizes.sum(), np.int64)
+    group, place, n, longest = np.empty_like(rows), np.empty_like(rows), 0, 1
+    for g in range(len(groups)):
+        longest = max(longest, sizes[g])
+        for k in range(sizes[g]):
+            rows[n], group[n], place[n] = offsets[groups[g]] + k, g, k
+            n += 1
+    return rows, group, place, longest
+
+
 def make_batch(encoded: Encoded, requests: Array, shown: Array, device: torch.device) -> Batch:
-    inputs = encoded.inputs
+    inputs, on_cpu = encoded.inputs, device.type == "cpu"
 
     def tensor(values: Array) -> Tensor:
-        return torch.from_numpy(values if values.dtype == np.float32 else values.astype(np.int64)).to(device)
+        made = torch.from_numpy(values if values.dtype == np.float32 else values.astype(np.int64, copy=False))
+        return made if on_cpu else made.to(device)
 
     def layout(offsets: Array, groups: Array) -> tuple[Array, Tensor, Tensor, int]:
-        rows, offsets = spans(offsets[groups], offsets[groups + 1])
-        group = groups_of(offsets)
-        return rows, tensor(group), tensor(np.arange(len(rows)) - offsets[group]), int(np.diff(offsets).max(initial=1))
+        rows, group, place, longest = _layout(offsets, groups)
+        return rows, tensor(group), tensor(place), longest
 
     def entries(tokens: Tokens, groups: Array) -> tuple[Entries, Array]:
         rows, group, place, longest = layout(tokens.offsets, groups)

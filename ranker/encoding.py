@@ -4,7 +4,7 @@ The model keeps the ids that it has embeddings for, so yesterday's model scores 
 """
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +47,7 @@ class Scale:
         schema = {"name": pl.String, "mean": pl.Float32, "spread": pl.Float32, "flagged": pl.Boolean}
         return Scale(pl.DataFrame(rows, schema, orient="row"))
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self.table) + int(self.table["flagged"].sum())
 

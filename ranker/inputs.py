@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,8 +120,12 @@ def _whereabouts(places: Array, points: Array) -> Array:
 
 def _matrix(blocks: Iterable[Block]) -> tuple[tuple[str, ...], Array]:
     prefixes, names, values = zip(*blocks, strict=True)
-    columns = tuple(f"{prefix}.{name}" for prefix, block in zip(prefixes, names, strict=True) for name in block)
-    return columns, np.concatenate(values, axis=1, dtype=np.float32)
+    return _columns(prefixes, tuple(map(tuple, names))), np.concatenate(values, axis=1, dtype=np.float32)
+
+
+@lru_cache(maxsize=32)
+def _columns(prefixes: tuple[str, ...], names: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
+    return tuple(f"{prefix}.{name}" for prefix, block in zip(prefixes, names, strict=True) for name in block)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """The network as a scorer: fitting it with early stopping, scoring with it, and storing it."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,7 @@ class Neural:
 
     def logits(self, encoded: Encoded, requests: Array, shown: Array) -> Array:
         logits = np.zeros(len(encoded.item), np.float32)
-        with torch.inference_mode():
+        with torch.inference_mode(), _threads(1 if len(requests) == 1 else torch.get_num_threads()):
             for batch in self.batches(encoded, requests, shown):
                 logits[batch.rows] = self.network(batch).cpu().numpy()
         return logits
@@ -36,6 +37,9 @@ class Neural:
     def batches(self, encoded: Encoded, requests: Array, shown: Array) -> Iterator[Batch]:
         """Requests of like size together, in batches of bounded memory."""
         inputs, device = encoded.inputs, self.network.output.weight.device
+        if len(requests) == 1:
+            yield make_batch(encoded, requests, shown[requests], device)
+            return
         candidates, nodes = (np.diff(offsets)[requests] for offsets in (inputs.offsets, inputs.pool.offsets))
         order, first, widest, deepest = np.lexsort((nodes, np.log2(candidates + 1).astype(int))), 0, 0, 128
         for k, request in enumerate(order):
@@ -47,6 +51,17 @@ class Neural:
 
     def save(self, folder: Path) -> None:
         save_file(self.network.state_dict(), folder / FILE)
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    """One request is too small to share out, and on a busy machine threads that wait for each other cost far more."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def load(folder: Path, encoding: Encoding, settings: RankerSettings) -> Neural:

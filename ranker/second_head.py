@@ -7,7 +7,7 @@ would be lost beside the repeats. Both sets estimate one probability, so their s
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,11 +35,16 @@ class Evidence(NamedTuple):
 
     def columns(self, names: list[str], rows: Array) -> Array:
         """A column that is absent, as when a trigger has been turned off, is unknown."""
-        place = {name: column for column, name in enumerate(self.names)}
-        source = np.array([place.get(name, -1) for name in names], np.int64)
+        source = _places(self.names, tuple(names))
         values = self.values[rows].take(source, 1)
         values[:, source < 0] = np.nan
         return values
+
+
+@lru_cache(maxsize=32)
+def _places(names: tuple[str, ...], wanted: tuple[str, ...]) -> Array:
+    place = {name: column for column, name in enumerate(names)}
+    return np.array([place.get(name, -1) for name in wanted], np.int64)
 
 
 def evidence_of(inputs: Inputs, first: Array, proposals: Proposals, items: Scored) -> Evidence:

@@ -35,7 +35,7 @@ def load_table(path: Path) -> pl.DataFrame:
 def offsets_of(sizes: Array) -> Array:
     """Where each group starts in a flat array, with the total last."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+    np.asarray(sizes).cumsum(out=offsets[1:])
     return offsets
 
 
@@ -48,4 +48,4 @@ def spans(starts: Array, ends: Array) -> tuple[Array, Array]:
 
 def groups_of(offsets: Array) -> Array:
     """The group of each element of a flat array."""
-    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+    return np.arange(len(offsets) - 1, dtype=np.int32).repeat(offsets[1:] - offsets[:-1])

@@ -22,5 +22,5 @@ def mix(*parts: Array) -> Array:
 
 def hash_texts(texts: pl.Series) -> Array:
     """An unsigned 64-bit hash of each text. Null hashes as the empty text."""
-    encoded = texts.fill_null("").cast(pl.Binary).to_list()
+    encoded = (texts.fill_null("") if texts.has_nulls() else texts).cast(pl.Binary).to_list()
     return np.fromiter((crc32(text) << 32 | adler32(text) for text in encoded), np.uint64, len(encoded))

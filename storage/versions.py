@@ -21,7 +21,7 @@ class Versions:
 
     def current(self) -> str | None:
         try:
-            return (self.root / "CURRENT").read_text(encoding="utf-8")
+            return (self.root / "CURRENT").read_bytes().decode()
         except FileNotFoundError:
             return None
 
