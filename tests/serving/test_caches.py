@@ -1,0 +1,38 @@
+from itertools import pairwise
+
+import numpy as np
+
+from glsm.engine.unbuilt import Unbuilt
+from glsm.retrieval.stored import StoredHistory
+
+
+def test_the_history_cache_is_bounded_and_drops_the_least_recent(trained):
+    built, items = trained.present().built, np.arange(120)
+    history = StoredHistory(built.build, built.digests, built.store, cache_bytes=40_000)
+    for user in range(30):
+        history.expand(user, items, 2)
+        assert history.cached(0, items, 2) is not None
+        assert history.size <= 40_000
+    assert history.cached(1, items, 2) is None
+    assert history.cached(29, items, 2) is not None
+
+
+def test_what_is_cached_changes_no_score(trained):
+    random, items = np.random.default_rng(0), [f"d{k}" for k in range(1, 121)]
+    rows = [{"request": "r", "user": "u31", "item": item} for item in items]
+    by_arrays = dict(trained.rank_requests(rows).select("item", "score").rows())
+    for size in (1, 10, 10, 60, 120, 3):
+        for one in trained.rank("u31", random.choice(items, size))["items"]:
+            assert abs(one["score"] - by_arrays[one["item"]]) < 1e-6
+
+
+def test_unbuilt_events_come_back_in_order_of_arrival(trained):
+    events, random = trained.present().build.log.events, np.random.default_rng(0)
+    owners = random.choice(list("abcdefg"), 2000)
+    cuts, unbuilt, kept = np.unique([0, 2000, *random.integers(0, 2000, 300)]), Unbuilt(), {}
+    for first, last in pairwise(cuts):
+        kept[last] = unbuilt = unbuilt.extended(owners[first:last].tolist(), events.take(np.arange(first, last)))
+        assert len(unbuilt.runs) <= 11
+    for last, unbuilt in list(kept.items())[::20]:
+        found = [time for who, part in unbuilt.of(["nobody", "c"]) for time in part.time[who == 1]]
+        assert found == events.time[:last][owners[:last] == "c"].tolist()
