@@ -44,7 +44,7 @@ class DIN(InterestModel):
         self.unit = nn.Sequential(nn.Linear(3 * settings.width, UNIT_WIDTH), Dice(UNIT_WIDTH), nn.Linear(UNIT_WIDTH, 1))
         with torch.no_grad():  # a sum of many terms must not start out drowning the other inputs
             for weight in self.unit[2].parameters():
-                weight /= max(settings.short_term, 1) ** 0.5
+                weight.div_(max(settings.short_term, 1) ** 0.5)
 
     def forward(self, batch: Batch, embeddings: Embeddings, target: Tensor, profile: Tensor) -> Tensor:
         history, interest = embeddings.history(batch.recent), torch.zeros_like(target)
