@@ -17,6 +17,7 @@ from .local_graph import LocalGraphs
 CACHE_BYTES = 128 * 2**20
 ENTRY_BYTES = 3000  # the objects around one user's arrays
 LOCKS = 64
+AHEAD = 512  # own nodes that a query fetches before they are needed: a query costs more than these do
 
 
 class _Fetched(NamedTuple):
@@ -33,13 +34,18 @@ class _Fetched(NamedTuple):
         place = np.minimum(nodes.searchsorted(items), len(nodes) - 1)
         return np.asarray(place[(nodes[place] == items) & ~self.asked[place]])
 
+    def likeliest(self) -> Array:
+        """Of the nodes not yet asked about, those that the user chose most often."""
+        nodes = np.flatnonzero(~self.asked)
+        return nodes[np.argsort(-self.expansion.graphs.count[nodes], kind="stable")[:AHEAD]]
+
     @property
     def size(self) -> int:
         return ENTRY_BYTES + 11 * len(self.asked) + 8 * len(self.expansion.graphs.source)
 
 
 class StoredHistory:
-    """Asks the store once for each user and once for each of their own nodes, until the next build.
+    """Asks the store about each user's centers, and about each of their own nodes, once until the next build.
 
     The users who were served longest ago leave the cache first.
     """
@@ -63,8 +69,8 @@ class StoredHistory:
             if fetched is None:
                 return None
             self._keep((user, hops), fetched)
-            if len(nodes := fetched.lacking(items)):
-                if (fetched := self._with_own(user, fetched, np.unique(nodes))) is None:
+            if len(nodes := fetched.lacking(items)) or not fetched.asked.any():
+                if (fetched := self._with_own(user, fetched, np.union1d(nodes, fetched.likeliest()))) is None:
                     return None
                 self._keep((user, hops), fetched)
             return fetched.expansion
@@ -105,7 +111,7 @@ class StoredHistory:
         graph = fetched.expansion.graphs
         names = self.build.log.catalogue.items.names(graph.item)
         starts = [names[node] for node in nodes.tolist()]
-        answer = self.store.around_items(*self._identity(user), starts)
+        answer = self.store.around_items(*self._identity(user), starts) if starts else {}
         if answer is None:
             return None
         start, node, distance = _numbered(names, starts, answer)

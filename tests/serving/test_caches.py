@@ -17,7 +17,8 @@ def test_the_history_cache_is_bounded_and_drops_the_least_recent(trained):
     assert history.cached(29, items, 2) is not None
 
 
-def test_what_is_cached_changes_no_score(trained):
+def test_what_is_cached_changes_no_score(trained, monkeypatch):
+    monkeypatch.setattr("glsm.retrieval.stored.AHEAD", 2)
     random, items = np.random.default_rng(0), [f"d{k}" for k in range(1, 121)]
     rows = [{"request": "r", "user": "u31", "item": item} for item in items]
     by_arrays = dict(trained.rank_requests(rows).select("item", "score").rows())

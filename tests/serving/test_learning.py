@@ -38,7 +38,7 @@ def play(engine, round_number, chance, random):
 
 @pytest.fixture(scope="module")
 def shifted(trained, tmp_path_factory):
-    """First users click as the model says, but at a third of the odds. Then they take to a few items that it knows nothing of."""
+    """First users click at a third of the model's odds. Then they take to a few items that it knows nothing of."""
     with glsm.Engine(shutil.copytree(trained.path, tmp_path_factory.mktemp("shifted") / "workspace")) as engine:
         engine.remember(SETTINGS)
         random, craze = np.random.default_rng(0), set(ITEMS[::8])
