@@ -13,12 +13,14 @@ SCHEMES = ("bolt", "bolt+s", "bolt+ssc", "neo4j", "neo4j+s", "neo4j+ssc")
 class GraphSettings(Section):
     model_config = ConfigDict(hide_input_in_errors=True)  # a refused URI may hold a password
 
-    store: str = "embedded"  # "embedded", "neo4j" (the private server) or the URI of the user's own server
-    prefix: str = ""  # put before each label on Neo4j, to share a database
-    history_days: float | None = Field(None, gt=0)  # older events make no node or edge
-    timeout_seconds: float = Field(5.0, gt=0)  # a server that is silent for this long counts as down
-    heap_mb: int = Field(1024, ge=256)  # of the private server
-    page_cache_mb: int = Field(1024, ge=16)  # of the private server; taken only as the graph fills it
+    store: str = Field("embedded", description="`embedded`, `neo4j` (the private server) or your own server's URI.")
+    prefix: str = Field("", description="Put before each label on Neo4j, to share a database.")
+    history_days: float | None = Field(None, gt=0, description="Older events make no node or edge.")
+    timeout_seconds: float = Field(
+        5.0, gt=0, description="A server this long silent is down; a slow query is waited for."
+    )
+    heap_mb: int = Field(1024, ge=256, description="The private server's heap, from its next start.")
+    page_cache_mb: int = Field(1024, ge=16, description="Its page cache, taken only as the graph fills it.")
 
     @field_validator("store")
     @classmethod

@@ -8,7 +8,7 @@ from ..storage.settings import Section
 
 
 class RankerSettings(Section):
-    model: Literal["glsm", "groves", "ftrl"] = "glsm"
+    model: Literal["glsm", "groves", "ftrl"] = Field("glsm", description="The kind of model that `train` fits.")
 
     periods: int = Field(6, ge=2, le=24, description="Slices of time to learn from, each with a private earlier build.")
     period_share: float = Field(0.1, gt=0, le=0.4, description="The share of the log's events in one period.")
@@ -29,5 +29,5 @@ class RankerSettings(Section):
 
     epochs: int = Field(6, ge=1, description="Most passes over the lists.")
     batch: int = Field(128, ge=1, description="Lists in a step.")
-    learning_rate: float = Field(0.003, gt=0)
+    learning_rate: float = Field(0.003, gt=0, description="Adam's step size.")
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where to train. `auto` takes a GPU if any.")
