@@ -168,6 +168,8 @@ def log_answer(reader: Reader, call: Call, answer: dict[str, Any], rows: Array, 
         try:
             if not (reader.store.has_forgotten() and reader.store.is_forgotten(call.correct.requests["user"])[0]):
                 reader.served.add(served)
+                reader.served.failing = False
         except (GlsmError, OSError) as error:
-            current().unlogged = True
-            warn(f"A served list was not logged. {error}")
+            if not reader.served.failing:
+                warn(f"Served lists are not logged for now. {error}")
+            current().unlogged = reader.served.failing = True

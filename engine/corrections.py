@@ -49,7 +49,7 @@ def slots_of(
         if name in names:
             keys[row] = np.fmax(np.ceil(features[:, names.index(name)]), -1) + 1  # an unknown value is 0
     hashes = mix((keys * ODD + np.arange(len(FEATURES), dtype=np.uint64)[:, None]).T.ravel())
-    slots = (hashes % (SLOTS - RESERVED) + RESERVED).astype(np.int32).reshape(-1, len(FEATURES))
+    slots: Array = (hashes % (SLOTS - RESERVED) + RESERVED).astype(np.int32).reshape(-1, len(FEATURES))
     slots[:, 0] = 0
     return slots
 

@@ -11,7 +11,7 @@ def embeddings(reader: Reader) -> pl.DataFrame:
     build = reader.present().build
     vectors = build.vectors[: build.log.n_items]
     table = pl.DataFrame({"item": build.log.catalogue.items.ids, "embedding": vectors})
-    return table.filter(pl.Series(vectors.any(1)))
+    return table.filter(pl.Series(np.asarray(vectors.any(1))))
 
 
 def centers(reader: Reader) -> pl.DataFrame:

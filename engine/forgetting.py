@@ -70,7 +70,7 @@ def forget(workspace: Workspace, users: str | Iterable[str]) -> dict[str, Any]:
             # Its transaction logs hold whatever it ever stored. The graph is imported afresh when next needed.
             graphs.private_server(workspace).erase()
         _rebuild(workspace, "The users' events are erased", "Then run this command again, to erase them there too.")
-        workspace.builds.prune(keep=[])
+        workspace.builds.prune(keep=[name for name in workspace.pinned("build") if _is_clean(workspace, name)])
         for abandoned in workspace.path.glob(f"*/{DRAFT_PREFIX}*/"):  # of a build or a training that was killed
             shutil.rmtree(abandoned)
         served = workspace.served.erase(ids)
@@ -85,12 +85,18 @@ def forget(workspace: Workspace, users: str | Iterable[str]) -> dict[str, Any]:
     }
 
 
+def _is_clean(workspace: Workspace, name: str) -> bool:
+    """Whether a build is there, and holds nothing that the store no longer does."""
+    folder = workspace.builds.root / name
+    return folder.exists() and workspace.store.mark().extends(Mark.from_json(build_manifest(folder)["mark"]))
+
+
 def _rebuild(workspace: Workspace, done: str, mend: str) -> None:
     """Replace the current build, if it holds what the store no longer does."""
     name = workspace.builds.current()
     if name is None:
         return
-    if workspace.store.mark().extends(Mark.from_json(build_manifest(workspace.builds.root / name)["mark"])):
+    if _is_clean(workspace, name):
         return
     try:
         if _has_learnable_events(workspace):

@@ -52,6 +52,7 @@ def learn(reader: Reader) -> dict[str, Any]:
                     done["labels"] += _learn_lists(reader, numbers)
             reader.served.trim()
             reader.checkpoints.prune(reader.models.names())
+            reader.served.database.query("PRAGMA wal_checkpoint(PASSIVE)")
     return {"learner": held, **done, "heads": reader.checkpoints.standings()}
 
 

@@ -43,7 +43,7 @@ class LiveEngine(Engine):
     ) -> None:
         """Ready to answer at full speed. What `previous` has opened is shared, where it still holds."""
         super().__init__(path, settings)
-        self._overrides, self._text = settings, self._settings_text()
+        self._overrides = settings
         self.courier = Courier(self.settings.serving.deadline_ms / 1000)
         self.model_name = self.models.current()
         if previous:
@@ -56,7 +56,7 @@ class LiveEngine(Engine):
         self._answering = {
             name: Engine.model(self, name) for name in {self.model_name, *self.settings.experiments.models}
         }
-        self.build_name = self.present().built.name
+        self.build_name: str = self.present().built.name
         self._warm()
 
     def successor(self) -> "LiveEngine | None":

@@ -52,6 +52,7 @@ class Present:
     unbuilt: Unbuilt
     newest: int  # the time of the newest event
     stored: bool  # whether the graph store may be asked about `build`
+    items: pl.DataFrame | None = None  # as stored, if read since the build; a change of users alone leaves it
     forgotten: Callable[[pl.Series], pl.Series] | None = None  # set while the build still holds erased users
 
     @staticmethod
@@ -66,12 +67,15 @@ class Present:
         """This present with what the store gained up to `mark`, or with these `events` in place of its new ones."""
         events = store.events(mark, after=self.mark).collect() if events is None else events
         changed, erased = mark.tables != self.mark.tables, mark.erasures != self.built.mark.erasures
-        catalogue = self._catalogue_after(store.items(mark) if changed else None, events)
+        items = store.items(mark) if changed else self.items
+        alike = not changed or (self.items is not None and items is not None and items.equals(self.items))
+        catalogue = self._catalogue_after(None if alike else items, events)
         numbered = self._numbered(events, catalogue)
         return replace(
             self,
             mark=mark,
             catalogue=catalogue,
+            items=items,
             profiles=Profiles(store.users(mark).sort("user")) if changed else self.profiles,
             unbuilt=self.unbuilt.extended(events["user"].to_list(), numbered),
             newest=int(numbered.time.max(initial=self.newest)),

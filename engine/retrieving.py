@@ -73,7 +73,7 @@ def retrieve(
         "hops": settings.hops,
         "centers": [
             nodes.one(start) | _standing(centers, rank, distance) | {"neighbors": nodes.many(around.get(start, {}))}
-            for start, rank in zip(starts, ranks, strict=True)
+            for start, rank in zip(starts, ranks.tolist(), strict=True)
         ],
         "own": nodes.many(own.get(item or "", {})),
     }

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from ..events.database import Database
+from ..events.database import WAIT_SECONDS, Database
 from ..events.schema import DAY
 from ..storage.arrays import Array
 from .settings import ServingSettings
@@ -19,6 +20,8 @@ from .settings import ServingSettings
 Route = Literal["rank", "recommend"]
 
 TRIM_EVERY = 1024  # lists
+PATIENCE_MS = 500
+UNFLUSHED_PAGES = 16_000
 READ_AT_ONCE = 100_000
 DELETED_AT_ONCE = 256  # so that requests never wait long to write
 
@@ -91,6 +94,7 @@ class ServedLog:
     def __init__(self, folder: Path, settings: ServingSettings) -> None:
         self.folder, self.settings = folder, settings
         self.database = _Database(folder)
+        self.failing = False  # the last list could not be written
 
     def add(self, one: ServedList) -> None:
         """A retry of a request takes the place of its first answer."""
@@ -98,7 +102,7 @@ class ServedLog:
         made = one.time, one.logged, one.build, one.model, one.checkpoint, json.dumps(one.variant)
         arrays = one.scores.astype("<f8"), one.base.astype("<f4"), one.slots.astype("<i4")
         contents = json.dumps(one.items), json.dumps(one.call), *(array.tobytes() for array in arrays)
-        with self.database.transaction() as connection:
+        with self._promptly(), self.database.transaction() as connection:
             connection.execute("DELETE FROM lists WHERE request = ? AND user = ? AND route = ?", key)
             number = connection.execute(
                 "INSERT INTO lists VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, '[]')",
@@ -107,6 +111,20 @@ class ServedLog:
             connection.execute("INSERT INTO contents VALUES (?, ?, ?, ?, ?, ?)", (number, *contents))
         if number and number % TRIM_EVERY == 0:
             self.trim()
+
+    @contextmanager
+    def _promptly(self) -> Iterator[None]:
+        """An answer waits only briefly for another writer, and not at all while one keeps the log busy.
+
+        Nor does it flush the write-ahead log, unless no learner has for a long time.
+        """
+        self.database.create()
+        self.database.query(f"PRAGMA busy_timeout = {0 if self.failing else PATIENCE_MS}")
+        self.database.query(f"PRAGMA wal_autocheckpoint = {UNFLUSHED_PAGES}")
+        try:
+            yield
+        finally:
+            self.database.query(f"PRAGMA busy_timeout = {1000 * WAIT_SECONDS}")
 
     def get(self, numbers: Sequence[int]) -> dict[int, ServedList]:
         rows = self.database.query(
@@ -161,4 +179,4 @@ def _served_list(row: Sequence[Any]) -> ServedList:
     variant, splits, items, call = map(json.loads, row[8:12])
     scores, base, slots = (np.frombuffer(*pair) for pair in zip(row[12:], ("<f8", "<f4", "<i4"), strict=True))
     by_item = slots.reshape(len(items), len(slots) // max(len(items), 1))
-    return ServedList(*row[:8], variant, splits, items, call, scores, base, by_item)  # type: ignore[call-arg, arg-type]
+    return ServedList(*row[:8], variant, splits, items, call, scores, base, by_item)  # type: ignore[call-arg]

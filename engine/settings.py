@@ -21,7 +21,9 @@ from .experiments import ExperimentSettings
 
 
 class ServingSettings(Section):
-    deadline_ms: float = Field(default=50, gt=0, description="How long a served request waits for the graph store.")
+    deadline_ms: float = Field(
+        default=100, gt=0, le=10**6, description="How long a served request waits for the graph store."
+    )
     clock: Literal["wall", "log"] = Field(
         default="wall", description="The server's default time. `log` is just after the newest event, for an old log."
     )

@@ -105,6 +105,7 @@ class Workspace:
 
     def _stored_settings(self) -> Settings:
         try:
-            return checked(tomllib.loads(self._settings_text()), f" in {self.path / SETTINGS_FILE}")
+            self._text = self._settings_text()
+            return checked(tomllib.loads(self._text), f" in {self.path / SETTINGS_FILE}")
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise UserError(f"{self.path / SETTINGS_FILE} is not TOML in UTF-8: {error}.") from None

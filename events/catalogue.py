@@ -1,13 +1,17 @@
 """What is known about each item, by number."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
 from ..storage.arrays import Array
 from .vocabulary import UNKNOWN, Vocabulary
+
+T = TypeVar("T")
 
 EARTH_KM = 6371.0
 
@@ -21,7 +25,8 @@ def numeric(table: pl.DataFrame, *columns: str) -> Array:
 def on_globe(places: Array) -> Array:
     """Points in space, in kilometres, for lat and lon in the last axis. Nearby points are as far apart as on land."""
     lat, lon = np.radians(places[..., 0], dtype=np.float64), np.radians(places[..., 1], dtype=np.float64)
-    return EARTH_KM * np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
+    points: Array = np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
+    return EARTH_KM * points
 
 
 def aligned(table: pl.DataFrame, key: str, vocabulary: Vocabulary) -> pl.DataFrame:
@@ -36,6 +41,14 @@ class Catalogue:
     items: Vocabulary
     categories: Vocabulary
     table: pl.DataFrame  # `schema.ITEMS` and the user's own columns; row = item number
+    _derived: dict[tuple[Hashable, tuple[str, ...]], Any] = field(default_factory=dict, repr=False)
+
+    def derived(self, key: Hashable, columns: Sequence[str], make: Callable[[], T]) -> T:
+        """What `make` computes from these columns. It is kept through every update that leaves them as they are."""
+        place = key, tuple(columns)
+        if place not in self._derived:
+            self._derived[place] = make()
+        return cast(T, self._derived[place])
 
     @cached_property
     def category(self) -> Array:
@@ -81,21 +94,32 @@ class Catalogue:
             return self
         known = pl.concat([self.table.select("item", "category"), events.select("item", "category")])
         if stored is not None:
-            items = items.extended(stored["item"])
+            items = items.extended(
+                stored.select("item").join(self.table, on="item", how="anti", maintain_order="left")["item"]
+            )
         table = with_categories(aligned(self.table if stored is None else stored, "item", items), known.lazy())
-        return Catalogue(items, self.categories.extended(table["category"]), table)
+
+        def alike(name: str) -> bool:
+            return name in table and name in self.table and table[name].equals(self.table[name], check_dtypes=True)
+
+        kept = {place: made for place, made in list(self._derived.items()) if all(map(alike, place[1]))}
+        return Catalogue(items, self.categories.extended(table["category"]), table, kept)
 
 
 def with_categories(table: pl.DataFrame, mentions: pl.LazyFrame) -> pl.DataFrame:
     """Fill the categories that the items table lacks from `mentions` (item, category): the most frequent one."""
+    lacking = table.filter(pl.col("category").is_null()).select("item")
     usual = (
         mentions.select("item", "category")
         .drop_nulls()
+        .join(lacking.lazy(), on="item", how="semi")
         .group_by("item", "category")
         .len()
         .sort(["len", "category"], descending=[True, False])
         .unique("item", keep="first")
         .collect()
     )
+    if usual.is_empty():
+        return table
     mentioned = table.select("item").join(usual, on="item", how="left", maintain_order="left")["category"]
     return table.with_columns(pl.col("category").fill_null(mentioned))

@@ -40,4 +40,4 @@ def _hour_in(minute: int, zone: str) -> int:
 
 def _hours(times: Array, zone: str) -> Array:
     local = pl.Series(values=times).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone).dt
-    return ((local.weekday().to_numpy().astype(np.int16) - 1) * 24 + local.hour().to_numpy()).astype(np.uint8)
+    return np.asarray((local.weekday().to_numpy().astype(np.int16) - 1) * 24 + local.hour().to_numpy(), np.uint8)

@@ -4,7 +4,7 @@ The model keeps the ids that it has embeddings for, so yesterday's model scores 
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -111,7 +111,9 @@ class Encoding:
         return 1 + sum(1 + len(ids) for name, ids in self.vocabularies.items() if name.split(".")[0] in prefixes)
 
     def encode(self, inputs: Inputs, catalogue: Catalogue, scenes: Vocabulary) -> Encoded:
-        item, tags, category, scene = _rows(self, catalogue, scenes)
+        named = [name.removeprefix("items.") for name in self.vocabularies if name.startswith("items.")]
+        rows = partial(_rows, self, catalogue, scenes)
+        item, tags, category, scene = catalogue.derived((self, scenes), ["item", "category", *named], rows)
 
         def tokens(raw: Tokens) -> Tokens:
             return raw._replace(item=item[raw.item], category=category[raw.category])
@@ -161,7 +163,6 @@ def _frequent(values: pl.Series, uses: Array) -> Vocabulary:
     return Vocabulary.of(common["id"].head(MOST_IDS))
 
 
-@lru_cache(maxsize=8)
 def _rows(encoding: Encoding, catalogue: Catalogue, scenes: Vocabulary) -> tuple[Array, Array, Array, Array]:
     """By the log's numbers, with the unknown last: the rows of items, of their tags, of categories and of scenes."""
 

@@ -1,7 +1,6 @@
 """The columns of items and users that were named as features (`--feature users.age`)."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -48,13 +47,17 @@ def quantities(table: pl.DataFrame, name: str) -> Array:
     return np.arcsinh(np.where(np.isfinite(values), values, np.nan)).astype(np.float32)
 
 
-@lru_cache(maxsize=32)
 def item_codes(catalogue: Catalogue, name: str) -> Array:
     """A number for each item's label, equal where the labels are, and a last row for the unknown item."""
-    column = labels(catalogue.table, name)
-    return np.append(Vocabulary.of(column).numbers(column), np.int32(UNKNOWN))
+
+    def codes() -> Array:
+        column = labels(catalogue.table, name)
+        return np.append(Vocabulary.of(column).numbers(column), np.int32(UNKNOWN))
+
+    return catalogue.derived("codes", [name], codes)
 
 
-@lru_cache(maxsize=32)
 def item_quantities(catalogue: Catalogue, name: str) -> Array:
-    return np.append(quantities(catalogue.table, name), np.float32(np.nan))
+    return catalogue.derived(
+        "quantities", [name], lambda: np.append(quantities(catalogue.table, name), np.float32(np.nan))
+    )

@@ -5,6 +5,7 @@ preferred, but nothing about how likely a click is. They are no events either, s
 """
 
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -50,5 +51,5 @@ def with_skipped(lists: Lists, log: Log, skipped: pl.DataFrame | None, start: in
 
 def _joined(first: Moments, second: Moments) -> Moments:
     names = [field.name for field in fields(Moments) if field.name not in ("events", "profile")]
-    columns = {name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names}
+    columns: dict[str, Any] = {name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names}
     return replace(first, profile=pl.concat([first.profile, second.profile]), **columns)

@@ -93,8 +93,8 @@ class StoredHistory:
         graphs, center = self.build.graphs, self.build.centers.node[user : user + 1]
         first, last = graphs.offsets[user : user + 2].tolist()
         n, no_edges = last - first, np.zeros(0, np.int32)
-        nodes = (column[first:last] for column in graphs[1:5])
-        graph = LocalGraphs(np.array([0, n]), *nodes, np.array([0, 0]), no_edges, no_edges, no_edges)
+        nodes = [column[first:last] for column in graphs[1:5]]
+        graph = LocalGraphs._make([np.array([0, n]), *nodes, np.array([0, 0]), no_edges, no_edges, no_edges])
         names = self.build.log.catalogue.items.names(graph.item)
         starts = [names[node] for node in center[center >= 0].tolist()]
         answer = self.store.around_centers(*self._identity(user), starts, hops) if starts else {}

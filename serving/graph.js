@@ -32,10 +32,10 @@ function layOut(nodes, edges, width, height) {
     for (const a of nodes) {
       for (const b of nodes) {
         const dx = (a.x - b.x) / 2.6, dy = a.y - b.y, distance = Math.hypot(dx, dy) || 1;
-        const push = Math.max((a.center && b.center ? 90 : 56) - distance, 0) / distance / 4;
+        const push = Math.max((a.center && b.center ? 105 : 64) - distance, 0) / distance / 4;
         [a.x, a.y] = [a.x + 2.6 * push * dx, a.y + push * dy];
       }
-      a.x = Math.max(75 - width / 2, Math.min(width / 2 - 75, a.x));
+      a.x = Math.max(88 - width / 2, Math.min(width / 2 - 88, a.x));
       a.y = Math.max(18 - height / 2, Math.min(height / 2 - 34, a.y));
     }
   }
@@ -49,7 +49,7 @@ function shape(name, attributes, ...children) {
 }
 
 export function drawGraph(svg, centers, choose) {
-  const { nodes, edges } = graphOf(centers), [width, height] = [760, 560];
+  const { nodes, edges } = graphOf(centers), [width, height] = [760, 580];
   const categories = [...new Set(nodes.map((node) => node.category))];
   layOut(nodes, edges, width, height);
   const drawn = nodes.reverse().map((node) => {

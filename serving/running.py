@@ -19,7 +19,9 @@ from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from ..engine.engine import Engine
+from ..engine.served import now
 from ..engine.training import model_of
+from ..events.schema import DAY
 from ..storage.errors import GlsmError, UserError
 from ..storage.progress import logger, say
 from .app import create_app
@@ -38,7 +40,9 @@ def serve(workspace: Path | None, settings: Mapping[str, Any], host: str, port: 
     with Engine(workspace, settings) as engine:
         engine.require()
         listener = _bound(host, port)
-        engine.present()  # whatever is missing is made once, here, and a mistake is told plainly
+        newest = engine.present().newest  # whatever is missing is made once, here, and a mistake is told plainly
+        if engine.settings.serving.clock == "wall" and (days := (now() - newest) // DAY) > 7:
+            say(f"The newest event is {days:,} days old. To answer as of then, add `--set serving.clock=log`.")
         for name in engine.settings.experiments.models:
             engine.model(name)
         if engine.models.current() is None:

@@ -35,7 +35,11 @@ def nearest(asking: Asking, tables: Tables, seeds: Scored, vectors: Array) -> Re
     taste = csr_array((seeds.score, seeds.item, seeds.offsets), (len(asking), len(vectors))) @ vectors
     taste /= np.maximum(np.linalg.norm(taste, axis=1, keepdims=True), 1e-30)
     k = min(FOUND, len(tables["items"]))
+    # Requests and shards already run side by side, and OpenMP's idle threads would spin for longer than this takes.
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
     score, found = faiss.knn(_rounded(taste), tables["vectors"], k, faiss.METRIC_INNER_PRODUCT)
+    faiss.omp_set_num_threads(threads)
     lists = Scored(np.arange(len(asking) + 1) * k, tables["items"][found.ravel()], score.ravel())
     # Which of the items tied for last place FAISS returns depends on the batch.
     return Reach(lists.where((score > np.maximum(score[:, -1:] * (k == FOUND), 0)).ravel()))

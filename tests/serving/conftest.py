@@ -15,6 +15,8 @@ import uvicorn
 import glsm
 from glsm.serving.app import create_app
 
+PATIENT = {"serving.deadline_ms": 60_000}  # so that a busy machine degrades no answer
+
 
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
@@ -62,7 +64,7 @@ def engine(trained, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(engine):
-    with _in_this_process(engine.path) as client:
+    with _in_this_process(engine.path, PATIENT) as client:
         yield client
 
 

@@ -1,8 +1,13 @@
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
+import pytest
 
+import glsm
 from glsm.engine.unbuilt import Unbuilt
+from glsm.events.scenes import hours_of_week
+from glsm.events.vocabulary import FEW, Vocabulary
 from glsm.retrieval.stored import StoredHistory
 
 
@@ -37,3 +42,24 @@ def test_unbuilt_events_come_back_in_order_of_arrival(trained):
     for last, unbuilt in list(kept.items())[::20]:
         found = [time for who, part in unbuilt.of(["nobody", "c"]) for time in part.time[who == 1]]
         assert found == events.time[:last][owners[:last] == "c"].tolist()
+
+
+def test_items_changed_step_by_step_score_as_if_changed_at_once(trained_copy):
+    engine, items = trained_copy, ["d1", "d2", "d3", "new"]
+    for change in ({"price": 1}, {"category": "pizza"}, {"item": "new", "category": "tea"}, {"lat": 30, "lon": 120}):
+        before = engine.rank("u1", items)["items"]
+        engine.store.upsert_items([{"item": "d1"} | change])
+        with glsm.Engine(engine.path) as fresh:
+            assert before != engine.rank("u1", items)["items"] == fresh.rank("u1", items)["items"]
+
+
+@pytest.mark.parametrize("zone", ["Asia/Kathmandu", "Australia/Lord_Howe", "America/New_York"])
+def test_the_hour_of_one_request_is_that_of_many(zone):
+    times = np.random.default_rng(0).integers(-(10**14), 2 * 10**15, 200)
+    assert [hours_of_week(times[k : k + 1], zone)[0] for k in range(200)] == hours_of_week(times, zone).tolist()
+
+
+def test_few_ids_are_numbered_as_many_are():
+    vocabulary = Vocabulary.of(pl.Series(["b", "007", "店铺", "7"])).extended(pl.Series(["a", "7"]))
+    ids = ["a", "7", None, "店铺", "007", "z", "", "b"]
+    assert vocabulary.numbers(ids).tolist() == vocabulary.numbers(ids * FEW)[:8].tolist() == [4, 1, -1, 3, 0, -1, -1, 2]

@@ -35,7 +35,8 @@ def test_a_replay_gives_the_logged_scores_after_everything_has_changed(trained_c
     engine.build()
     shutil.copytree(engine.models.root / "1", engine.models.root / "2")
     engine.use_model(2)
-    assert (engine.builds.names(), engine.pinned("model")) == (["1", "2", "3"], {"1"})
+    engine.forget("a visitor who left no event")
+    assert (engine.builds.names(), engine.pinned("model")) == (["1", "3"], {"1"})
     for request, answer in answers.items():
         explained = json.loads(run("explain", "--request", request, "--workspace", engine.path, "--json")[1])
         assert (explained["model"], explained["build"], explained["replay"]["same"]) == ("1", "1", True)
