@@ -31,6 +31,7 @@ import glsm
 from glsm.engine.graphs import private_server
 
 CANDIDATES, OWN = 200, 20
+MOST_USERS = 2500
 CLICK_EVERY = 4  # lists
 
 
@@ -123,17 +124,23 @@ def latency(traffic, engine, users):
 
 
 def memory(traffic, server, minutes, rate):
-    print("| minute | resident MB | of which not mapped files |\n|---|---|---|")
-    for minute in range(1, minutes + 1):
-        users = traffic.random.choice(traffic.users, 30 * rate).tolist()
-        pairs = zip(
-            traffic.recommending(users), [("/rank", traffic.ranking(user)) for user in users[::-1]], strict=True
-        )
-        traffic.at_rate([request for pair in pairs for request in pair], rate)
+    """Each user asks once first. That fills the caches, whose bounded growth would hide a leak."""
+
+    def note(when):
         used = psutil.Process(server.pid).memory_info()
-        print(
-            f"| {minute} | {used.rss / 2**20:.0f} | {(used.rss - getattr(used, 'shared', 0)) / 2**20:.0f} |", flush=True
-        )
+        print(f"| {when} | {used.rss >> 20} | {used.rss - getattr(used, 'shared', 0) >> 20} |", flush=True)
+
+    print("| when | resident MB | of which not mapped files |\n|---|---|---|")
+    note("at the start")
+    users = traffic.users[:MOST_USERS]
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda request: traffic.post(*request), traffic.recommending(users)))
+    note("caches filled")
+    for minute in range(1, minutes + 1):
+        asking = traffic.random.choice(users, 30 * rate).tolist()
+        pairs = zip(traffic.recommending(asking), [("/rank", traffic.ranking(u)) for u in asking[::-1]], strict=True)
+        traffic.at_rate([request for pair in pairs for request in pair], rate)
+        note(f"minute {minute}")
 
 
 def main():

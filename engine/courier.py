@@ -1,7 +1,8 @@
 """Questions to the graph store, asked beside the request that needs them (GLSM §4.2) and awaited until a deadline."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from math import inf
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ T = TypeVar("T")
 THREADS = 8
 MOST_OVERDUE = 3  # with this many questions past the deadline, the store is stalled and gets no more
 PAUSE_SECONDS = 1.0  # after a failure
+DRAIN_SECONDS = 10
 
 
 class Courier:
@@ -34,9 +36,8 @@ class Courier:
         if self._stalled() or (failed_at is not None and monotonic() < failed_at + PAUSE_SECONDS):
             return None
         future = self._threads.submit(question)
-        if self.deadline is not None:
-            self._pending[future] = monotonic()
-            future.add_done_callback(self._note)
+        self._pending[future] = monotonic()
+        future.add_done_callback(self._note)
         return future
 
     def ask(self, question: Callable[[], T | None]) -> T | None:
@@ -61,12 +62,16 @@ class Courier:
             trace.fallbacks.add("other_build")
         return answer
 
+    def drain(self) -> None:
+        """Let the questions under way end, before their store is closed."""
+        wait(list(self._pending), DRAIN_SECONDS)
+
     def _stalled(self) -> bool:
-        due = monotonic() - (self.deadline or 0)
+        due = monotonic() - (self.deadline or inf)
         return sum(start < due for start in list(self._pending.values())) >= MOST_OVERDUE
 
     def _note(self, future: Future[Any]) -> None:
-        error = future.exception()
+        error = future.exception() if self.deadline else None
         if error and self._failed_at is None:
             warn(f"{error} Answers come from the build's files until the graph store is back.")
         elif not error and self._failed_at is not None:

@@ -87,6 +87,7 @@ class Reader(Workspace):
     def close(self) -> None:
         """Let go of the graph store. The next call opens it again."""
         with self._lock:
+            self.courier.drain()
             if self._present:
                 self._present.built.store.close()
             self._present = None

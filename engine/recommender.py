@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from sys import intern
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -78,7 +79,8 @@ class Recommender:
                 answer = built.courier.ask(lambda: built.store.successors(int(built.digests[-1]), missing, limit))
             if answer is None:
                 return None
-            known.update({item: answer.get(item, {}) for item in missing})
+            for item in missing:  # interned, since the same popular items follow most others
+                known[item] = {intern(name): count for name, count in answer.get(item, {}).items()}
             if len(known) > CACHED_ITEMS:
                 _successors[built] = {}
         return {item: known[item] for item in items}

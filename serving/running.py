@@ -19,11 +19,12 @@ from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from ..engine.engine import Engine
+from ..engine.graphs import check_store
 from ..engine.served import now
 from ..engine.training import model_of
 from ..events.schema import DAY
 from ..storage.errors import GlsmError, UserError
-from ..storage.progress import logger, say
+from ..storage.progress import logger, say, warn
 from .app import create_app
 from .guard import is_loopback
 from .metrics import SHARED_FOLDER
@@ -40,6 +41,12 @@ def serve(workspace: Path | None, settings: Mapping[str, Any], host: str, port: 
     with Engine(workspace, settings) as engine:
         engine.require()
         listener = _bound(host, port)
+        try:
+            check_store(engine)
+        except UserError:
+            raise
+        except GlsmError as error:  # a store that is down may come back; a wrong password will not mend itself
+            warn(str(error))
         newest = engine.present().newest  # whatever is missing is made once, here, and a mistake is told plainly
         if engine.settings.serving.clock == "wall" and (days := (now() - newest) // DAY) > 7:
             say(f"The newest event is {days:,} days old. To answer as of then, add `--set serving.clock=log`.")

@@ -1,4 +1,5 @@
 from itertools import pairwise
+from threading import Barrier
 
 import numpy as np
 import polars as pl
@@ -63,3 +64,12 @@ def test_few_ids_are_numbered_as_many_are():
     vocabulary = Vocabulary.of(pl.Series(["b", "007", "店铺", "7"])).extended(pl.Series(["a", "7"]))
     ids = ["a", "7", None, "店铺", "007", "z", "", "b"]
     assert vocabulary.numbers(ids).tolist() == vocabulary.numbers(ids * FEW)[:8].tolist() == [4, 1, -1, 3, 0, -1, -1, 2]
+
+
+def test_history_is_retrieved_while_the_triggers_run(trained_copy, monkeypatch):
+    store, meeting = trained_copy.present().built.store, Barrier(2, timeout=30)
+    for name in ("around_centers", "successors"):  # the second is a trigger's; neither ends until the other has begun
+        ask = getattr(store, name)
+        monkeypatch.setattr(store, name, lambda *given, ask=ask: (meeting.wait(), ask(*given))[1])
+    assert trained_copy.recommend("u1")["items"]
+    assert not meeting.broken
