@@ -1,6 +1,6 @@
 """Training the second head, on the lists that the triggers make from the private earlier builds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from ..retrieval.triggers.settings import FunnelSettings
 from ..storage.arrays import Array
 from ..storage.progress import step
 from ..storage.threads import in_threads
-from .calibration import Calibration, calibrate
+from .calibration import Calibration
 from .final_lists import gather_evidence
 from .funnel_lists import MODES, Asked, asked_in, expansion_in, held_out_shares, open_shelf, with_triggers
 from .model import Model
@@ -29,6 +29,7 @@ CHUNK = 128
 LENGTH = 20  # of the lists that the head is trained for
 NEGATIVES, POSITIVES = 50, 30  # kept in a list, among the user's own items and among new ones each
 FEWEST_HITS = 20
+TRUST = 0.5  # the slope on the first head's logit, which has learned these very periods and so looks better than it is
 ROUNDS = 150
 BOOSTING = {
     "objective": "binary",
@@ -36,6 +37,7 @@ BOOSTING = {
     "num_leaves": 24,
     "min_data_in_leaf": 100,
     "feature_fraction": 0.25,
+    "extra_trees": True,
     "lambda_l2": 50,
     "max_bin": 63,
     "bin_construct_sample_cnt": 20_000,
@@ -50,7 +52,6 @@ class Rows(NamedTuple):
     evidence: Evidence
     label: Array
     thinning: Array  # what down-sampling added to the log odds of this row's list
-    chosen: Array  # how many items this row's user chose
 
 
 def train_second_head(
@@ -105,27 +106,35 @@ def _rows(
     if not len(items.item):
         return None
     evidence = gather_evidence(model, proposals, items, expansion_in(build, asked.moments.user, model.hops))
-    return Rows(evidence, label[kept], np.log(rate[:, 1] / rate[:, 0])[group[kept]], asked.wanted.sizes[items.row])
+    return Rows(evidence, label[kept], np.log(rate[:, 1] / rate[:, 0])[group[kept]])
 
 
 def _fit(parts: list[Rows], seed: int, own: bool) -> Trees:
+    """The trees for the user's own items, or for new ones."""
     from lightgbm import Dataset, train
 
-    if not parts:
+    if not any((part.evidence.own == own).any() for part in parts):
         return Trees(Calibration(1, 0), [], "")
     rows = [np.flatnonzero(part.evidence.own == own) for part in parts]
-    first, label, thinning, chosen = (
-        np.concatenate(column)
-        for column in zip(
-            *([c[r] for c in (p.evidence.first, *p[1:])] for p, r in zip(parts, rows, strict=True)), strict=True
-        )
-    )
-    if not len(label):
-        return Trees(Calibration(1, 0), [], "")
-    line = calibrate(first, label, np.where(label, 1, np.exp(thinning)))
+
+    def joined(column: Callable[[Rows], Array]) -> Array:
+        return np.concatenate([column(part)[kept] for part, kept in zip(parts, rows, strict=True)])
+
+    label, start = joined(lambda part: part.label), joined(lambda part: TRUST * part.evidence.first + part.thinning)
+    line = Calibration(TRUST, _intercept(start, label))
     if min(label.sum(), (~label).sum()) < FEWEST_HITS:
         return Trees(line, [], "")
     names = list(dict.fromkeys(name for part in parts for name in part.evidence.names))
-    values = np.concatenate([part.evidence.columns(names, r) for part, r in zip(parts, rows, strict=True)])
-    lessons = Dataset(values, label, init_score=line.slope * first + line.intercept + thinning)
+    values = np.concatenate([part.evidence.columns(names, kept) for part, kept in zip(parts, rows, strict=True)])
+    lessons = Dataset(values, label, init_score=start + line.intercept)
     return Trees(line, names, train(BOOSTING | {"seed": seed}, lessons, ROUNDS).model_to_string())
+
+
+def _intercept(logits: Array, label: Array) -> float:
+    """The shift at which these logits expect as many hits as there were. Half a hit more or less keeps it finite."""
+    from scipy.optimize import brentq
+    from scipy.special import expit
+
+    hits = (label.sum() + 0.5) * len(label) / (len(label) + 1)
+    reach = float(np.abs(logits).max()) + 30
+    return float(brentq(lambda shift: expit(logits + shift).sum() - hits, -reach, reach))

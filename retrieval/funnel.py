@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -26,22 +25,16 @@ def stock(build: Build, catalogue: Catalogue, rules: Sequence[Rule]) -> Shelf:
     return shelf_of(catalogue, rules, {word: tagged(build, word) for word in words})
 
 
-@dataclass(frozen=True, eq=False)
 class Proposals:
     """What the triggers answer for a batch, before any rule. No filter changes an item's scores."""
 
-    asking: Asking
-
-    @cached_property
-    def answers(self) -> dict[str, Reach | Fallback]:
-        build = self.asking.build
-        on = [name for name, status in trigger_status(build, self.asking.settings).items() if status == "on"]
-        return {name: triggers()[name].propose(self.asking, build.triggers[name]) for name in on or [FILLER]}
-
-    @cached_property
-    def scores(self) -> dict[str, Scored]:
-        """All that each personal trigger reaches, in no order."""
-        return {name: answer.scores() for name, answer in self.answers.items() if isinstance(answer, Reach)}
+    def __init__(self, asking: Asking) -> None:
+        build = asking.build
+        on = [name for name, status in trigger_status(build, asking.settings).items() if status == "on"]
+        self.asking = asking
+        self.answers = {name: triggers()[name].propose(asking, build.triggers[name]) for name in on or [FILLER]}
+        # All that each personal trigger reaches, in no order.
+        self.scores = {name: answer.scores() for name, answer in self.answers.items() if isinstance(answer, Reach)}
 
     def off_context(self, items: Scored) -> Array:
         """Which items, for users with no history, fit nothing of a context that some item does fit."""

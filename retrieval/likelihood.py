@@ -7,13 +7,11 @@ Of N baskets, a hold the one thing, b the other and k both. With f(x) = x ln x:
 Only positive associations count: k N > a b.
 """
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from ..storage.arrays import Array
 from ..storage.compiled import kernel
+from ..storage.threads import in_threads
 from .scored import Scored, sort_key, write_best
 
 BLOCKS = 16
@@ -31,9 +29,11 @@ def alike(baskets: Scored, n_things: int, keep: int) -> Scored:
     f = x * np.log(np.maximum(x, 1))
     margin = f[count] + f[len(f) - 1 - count]
     bounds = np.linspace(0, n_things, BLOCKS + 1).astype(np.int64)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        parts = pool.map(lambda a, b: _alike(holders, baskets, count, f, margin, a, b, keep), bounds[:-1], bounds[1:])
-        return Scored.stacked([Scored(*part) for part in parts])
+
+    def block(k: int) -> Scored:
+        return Scored(*_alike(holders, baskets, count, f, margin, bounds[k], bounds[k + 1], keep))
+
+    return Scored.stacked(in_threads(block, range(BLOCKS)))
 
 
 @kernel

@@ -1,0 +1,83 @@
+"""Ridge regression of the user's history on other users' histories, in the manner of EASE (Steck 2019).
+
+    scores = Xᵀ (X Xᵀ + λ)⁻¹ X q        X [users, items] is sparse, and q is the asking user's history
+
+Unlike a sum over neighbours, it does not count twice what many users have in common. The inverse is never formed: it
+is exact along the leading eigenvectors of X Xᵀ, and the other eigenvalues are taken to be the mean.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..scored import Scored
+from .interface import Asking, Reach, Source, Tables, Trigger
+
+PENALTY = 4  # λ, in mean eigenvalues
+RANK = 48
+POWER_ROUNDS = 3
+PER_USER = 512
+MAX_USERS, MAX_PAIRS = 10_000, 600_000  # they bound a request's work; a larger log gives a sample of its users
+KEEP = 1000
+BLOCK = 32  # requests solved together
+
+
+def _matrix(lists: Scored, width: int) -> Any:
+    from scipy.sparse import csr_array
+
+    return csr_array((lists.score.astype(np.float64), lists.item, lists.offsets), (lists.n_rows, width))
+
+
+def fit(source: Source) -> Tables | None:
+    random, pairs = np.random.default_rng(0), source.pairs
+    users = random.permutation(np.flatnonzero(pairs.sizes > 1))[:MAX_USERS]
+    sample = pairs.take(users[np.cumsum(np.minimum(pairs.sizes[users], PER_USER)) <= MAX_PAIRS]).best(PER_USER)
+    sample = sample.where(np.bincount(sample.item)[sample.item] > 1)
+    if not len(sample.item):
+        return None
+    sample = sample.take(np.flatnonzero(sample.sizes))
+    items, column = np.unique(sample.item, return_inverse=True)
+    # A heavy user says less of each item.
+    weight = sample.score / np.bincount(sample.row, sample.score)[sample.row] ** 0.25
+    holders = Scored.of(column, sample.row, weight, len(items))
+    by_item = _matrix(holders, sample.n_rows)
+    basis = random.standard_normal((sample.n_rows, min(RANK, *by_item.shape)))
+    for _ in range(POWER_ROUNDS):
+        basis = np.linalg.qr(by_item.T @ (by_item @ basis))[0]
+    projected = by_item @ basis
+    values, turn = np.linalg.eigh(projected.T @ projected)
+    mean = weight @ weight / sample.n_rows
+    shrink = (PENALTY + 1) * mean / (values + PENALTY * mean) - 1
+    return {"items": items, "basis": basis @ turn, "shrink": shrink, **holders.named("holders")}
+
+
+def propose(asking: Asking, tables: Tables) -> Reach:
+    items, basis, liked = tables["items"], tables["basis"], asking.liked
+    holders = Scored.read(tables, "holders")
+    column = np.minimum(np.searchsorted(items, liked.item), len(items) - 1)
+    history = Scored(liked.offsets, column.astype(np.int32), liked.score**0.3).where(items[column] == liked.item)
+    overlap, by_item = _matrix(history.times(holders), len(basis)), _matrix(holders, len(basis))
+    keep, parts = min(KEEP, len(items)), []
+    for first in range(0, len(asking), BLOCK):
+        rows = np.arange(first, min(first + BLOCK, len(asking)))
+        users, own = overlap[first : first + BLOCK].toarray(), history.take(rows)
+        users += users @ basis * tables["shrink"] @ basis.T
+        scores = np.ascontiguousarray((by_item @ users.T).T, np.float32)
+        best = np.argpartition(-scores, keep - 1, axis=1)[:, :keep]
+        found = Scored(
+            np.arange(len(rows) + 1) * keep, items[best.ravel()], np.take_along_axis(scores, best, 1).ravel()
+        )
+        # The user's own items fit best by far, so the scale is that of the best new one.
+        scores[own.row, own.item] = 0
+        scale = np.maximum(scores.max(1), found.highest() / 1000)
+        found = found.where(found.score > 0)
+        parts.append(found.rescored(found.score / scale[found.row]))
+    return Reach(Scored.stacked(parts))
+
+
+TRIGGER = Trigger(
+    reason="completes the user's history, going by other users'",
+    needs="items that share users",
+    fit=fit,
+    propose=propose,
+)
