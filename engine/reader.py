@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Self
@@ -10,6 +11,7 @@ import polars as pl
 
 from ..events.store import Mark
 from ..retrieval.making import make_build
+from ..retrieval.triggers.registry import fit_triggers
 from ..storage.errors import UserError
 from ..storage.progress import quietly, say, step
 from .building import build
@@ -52,6 +54,7 @@ class Reader(Workspace):
                 mark = present.built.mark
                 with step("Building the past"), quietly():
                     private = make_build(self.log(mark, until), present.built.settings.recipe)
+                    private = replace(private, triggers=fit_triggers(private, present.built.settings.funnel))
                 later = self.store.events(mark).filter(pl.col("time") >= until).collect()
                 self._earlier = key, Present.of(present.built, private).advanced(self.store, mark, later)
             return self._earlier[1].advanced(self.store, present.mark)
