@@ -85,7 +85,18 @@ def candidates(proposals: Proposals, gate: Gate, learned: Mapping[str, float], n
     lists = proposals.lists(gate, size)
     blended = blend(lists, shares, settings.blending, size, n)
     spare = proposals.asking.build.triggers[FILLER]["ranking_item"]
+    if any(rule.boost > 1 for rule in settings.rules):
+        blended = _with_boosted(gate, blended, spare, n)
     # A caller's short list is ranked whole, whether or not a trigger thought of its items.
     wanted = max(n, len(gate.only)) if len(gate.only) <= size else n
     items = topped_up(gate, blended, spare, wanted, settings.per_category or ALL)
     return Candidates(items, {name: lists[name] for name in grades(lists, shares)}, gate)
+
+
+def _with_boosted(gate: Gate, blended: Scored, hottest: Array, n: int) -> Scored:
+    """Add the n hottest of the boosted items, which a fallback's ready ranking may hold far down."""
+    raised = hottest[gate.shelf.boost[hottest] > 1]
+    ranking = Scored(np.array([0, len(raised)]), raised, np.zeros(len(raised), np.float32))
+    extra = first_eligible(gate, ranking, np.zeros(blended.n_rows), n)
+    row, item = np.concatenate([blended.row, extra.row]), np.concatenate([blended.item, extra.item])
+    return Scored.of(row, item, np.ones(len(row)), blended.n_rows)

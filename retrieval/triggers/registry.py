@@ -27,11 +27,15 @@ def triggers() -> dict[str, Trigger]:
 def fit_triggers(build: Build, settings: FunnelSettings, previous: Build | None = None) -> dict[str, Tables]:
     """The tables of each trigger that has its data.
 
-    `previous` is a build of part of this log, with the same settings. Its similarity tables are carried over until
+    `previous` is a build of part of this log. Its similarity tables are carried over until
     the log has grown by `CARRY_GROWTH` since they were made.
     """
     source = Source(build, settings)
-    fitted = {SHARED: {"half_life": np.array([source.half_life]), **source.favorites.named("favorites")}}
+    recipe = np.array([settings.half_life_days or 0, settings.window, settings.neighbors, settings.grid], np.float64)
+    shared = {"half_life": np.array([source.half_life]), "recipe": recipe, **source.favorites.named("favorites")}
+    if previous and not np.array_equal(previous.triggers.get(SHARED, {}).get("recipe", []), recipe):
+        previous = None
+    fitted = {SHARED: shared}
     for name, trigger in triggers().items():
         old = previous.triggers.get(name) if previous and trigger.similar else None
         if (

@@ -1,6 +1,7 @@
 """`recommend` through the Engine and the command line, on the example log."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -130,7 +131,7 @@ def test_explanations_are_true_of_the_graph(trained, new_only):
             h["item"] in own_items("u3") and h["title"] == titles[h["item"]] for h in why["history"]
         )
         assert path[0]["item"] in centers and path[-1]["item"] == one["item"]
-        for a, b in zip(path, path[1:], strict=False):
+        for a, b in pairwise(path):
             assert (a["item"], b["item"]) in steps or (b["edge"] == "FOLLOWED_BY" and (b["item"], a["item"]) in steps)
         assert 0 < why["interest"]["long_term"] < 1 and sum(why["interest"].values()) == pytest.approx(1)
 

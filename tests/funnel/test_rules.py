@@ -98,3 +98,11 @@ def test_candidates_always_allow_a_full_list(blending):
     capped = proposals_for(towns(), ["birch-0"], settings.model_copy(update={"per_category": 1}))
     items = named(towns(), candidates(capped, gate_for(capped), {}, 6).items)[0]
     assert len({item.rstrip("0123456789") for item in items}) == 6 and len(set(items)) == len(items)
+
+
+def test_a_boosted_item_is_a_candidate_however_cold():
+    coldest = proposed(towns(), "hot", "nobody", 200)[-1]
+    settings = FunnelSettings(candidates=4, rules=[Rule(column="item", values=[coldest], boost=2)])
+    proposals = proposals_for(towns(), ["nobody"], settings)
+    assert coldest in named(towns(), candidates(proposals, gate_for(proposals), {}, 2).items)[0]
+    assert coldest not in named(towns(), candidates(proposals, gate_for(proposals, exclude=[coldest]), {}, 2).items)[0]

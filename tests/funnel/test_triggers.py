@@ -19,6 +19,7 @@ from funnel.planted import (
 )
 
 from glsm.events.schema import Action
+from glsm.retrieval.funnel import candidates
 from glsm.retrieval.scored import Scored
 from glsm.retrieval.triggers import registry
 from glsm.retrieval.triggers.registry import fit_triggers, trigger_status, triggers
@@ -134,5 +135,14 @@ def test_slow_tables_are_carried_over_under_new_numbers(monkeypatch):
         assert later.triggers[name]["events"] == len(towns().log)
         assert Scored.read(later.triggers[name], "similar").sizes[0] == 0
         assert proposed(later, name, "cedar-2", 10) == proposed(towns(), name, "cedar-2", 10)
+    assert fit_triggers(later, FunnelSettings(neighbors=3), towns())["item_cf"]["events"] == len(later.log)
     grown = build_of([*town_events(), *(event("aaa", "aaa", 51) for _ in range(200))], town_items(), previous=towns())
     assert grown.triggers["item_cf"]["events"] == len(grown.log)
+
+
+@pytest.mark.parametrize("action", [Action.IMPRESSION, Action.DISLIKE, Action.SEARCH, Action.REVIEW])
+def test_a_log_with_next_to_nothing_in_it(action):
+    item = None if action == Action.SEARCH else "a"
+    build = build_of([event("u", item, 0, action, query="q", text="?", region="r")], [{"item": "b", "city": "C"}])
+    proposals = proposals_for(build, ["u", "nobody"])
+    assert all("b" in items for items in named(build, candidates(proposals, gate_for(proposals), {}, 5).items))
