@@ -111,7 +111,7 @@ def report(name, measured):
 
 
 def latency(traffic, engine, users):
-    ranked, recommended, spare = (traffic.users[k * users : (k + 1) * users] for k in range(3))
+    ranked, recommended, spare = traffic.users[:users], traffic.users[users : 2 * users], traffic.users[2 * users :]
     print("| request | count | p50 ms | p99 ms | most ms | degraded |\n|---|---|---|---|---|---|")
     report("`/rank`, uncached user", traffic.one_by_one(ranked))
     report("`/rank`, cached user, other candidates", traffic.one_by_one(ranked))

@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 from ..events.schema import SECOND
 from ..events.store import Mark
 from ..ranker.proximal import Learner, Rates
-from ..storage.arrays import Array
-from .corrections import RESERVED, Checkpoint, Head, logits_of
+from ..storage.arrays import Array, offsets_of
+from .corrections import Checkpoint, Head, logits_of
 from .labels import labels_of, reactions_to, window_of
 from .reader import Reader
 from .served import AMONG, ServedList, now
@@ -22,6 +22,7 @@ from .settings import OnlineSettings
 LISTS_AT_ONCE = 2000
 JUDGED_AT_ONCE = 32  # lists that are scored before any of them is learned
 FEWEST_LABELS = 200
+MARGIN = 0.002  # of the log loss; a smaller lead comes and goes by chance
 SEEN = ("impression", "skip-above", "action")
 POSITIONS = 16
 
@@ -137,31 +138,30 @@ def _lesson(one: ServedList, labels: pl.DataFrame, learned: dict[int, bool]) -> 
 def _taught(last: Checkpoint, lessons: list[Lesson], settings: OnlineSettings) -> tuple[Array, Array, dict[str, Any]]:
     """The weights after these lists, the slots that changed, and the new standing.
 
-    A second learner has only the intercept and the terms for position. It shows how much of the gain is mere
-    calibration, which orders no list.
+    `levelled` gives each item its list's mean correction. That shows how much of the gain is mere calibration, which
+    orders no list.
     """
-    rates = Rates(alpha=settings.rate, beta=1.0, l1=0.1, l2=1.0)
-    learner = Learner(last.state.copy(), rates)
-    plain = Learner(
-        np.array(last.standing.get("plain", np.zeros((RESERVED, 2))), np.float32), rates._replace(alpha=0.5)
-    )
+    learner = Learner(last.state.copy(), Rates(alpha=settings.rate, beta=1.0, l1=0.1, l2=1.0))
     labels, mass = last.standing.get("labels", 0), last.standing.get("mass", 0.0)
-    losses = dict(last.standing.get("log_loss", dict.fromkeys(("online", "model", "recalibrated"), 0.0)))
+    losses = dict(last.standing.get("log_loss", dict.fromkeys(("online", "model", "levelled"), 0.0)))
     for first in range(0, len(lessons), JUDGED_AT_ONCE):
-        slots, offset, label, weight = map(np.concatenate, zip(*lessons[first : first + JUDGED_AT_ONCE], strict=True))
-        terms, judged = np.ascontiguousarray(slots[:, [0, -1]]), weight > 0
-        logits = {"online": learner.logits(slots, offset), "model": offset, "recalibrated": plain.logits(terms, offset)}
-        n = int(judged.sum())
+        some = lessons[first : first + JUDGED_AT_ONCE]
+        slots, offset, label, weight = map(np.concatenate, zip(*some, strict=True))
+        sizes = np.array([len(lesson.label) for lesson in some])
+        online, correction = learner.logits(slots, offset), learner.logits(np.ascontiguousarray(slots[:, :-1]))
+        level = np.repeat(np.add.reduceat(correction, offsets_of(sizes)[:-1]) / sizes, sizes)
+        n = int((weight > 0).sum())
         labels, mass = labels + n, mass * np.exp(-n / settings.judged_over) + n
-        for name, logit in logits.items():
-            loss = (np.logaddexp(0, logit) - label * logit)[judged].mean()
+        for name, logit in {"online": online, "model": offset, "levelled": online - correction + level}.items():
+            loss = (np.logaddexp(0, logit) - label * logit)[weight > 0].mean()
             losses[name] += float((loss - losses[name]) * n / mass)
         learner.learn(slots, label, weight, offset)
-        plain.learn(terms, label, weight, offset)
-    standing = {"rates": rates, "labels": labels, "mass": mass, "log_loss": losses, "plain": plain.state.tolist()}
+    standing = {"rates": learner.rates, "labels": labels, "mass": mass, "log_loss": losses}
     return learner.state, np.unique(np.concatenate([lesson.slots.ravel() for lesson in lessons])), standing
 
 
 def _counts(standing: dict[str, Any]) -> bool:
     loss = standing["log_loss"]
-    return bool(standing["labels"] >= FEWEST_LABELS and loss["online"] < min(loss["model"], loss["recalibrated"]))
+    return bool(
+        standing["labels"] >= FEWEST_LABELS and loss["online"] < (1 - MARGIN) * min(loss["model"], loss["levelled"])
+    )

@@ -50,6 +50,7 @@ def shifted(trained, tmp_path_factory):
 def test_a_correction_that_only_recalibrates_does_not_count(shifted):
     _, steady, _ = shifted
     assert [head["counts"] for head in steady] == [False, False]
+    assert steady[-1]["log_loss"]["online"] < steady[-1]["log_loss"]["model"]
     assert steady[-1]["labels"] == 2 * 120 * SHOWN
 
 
