@@ -119,8 +119,10 @@ def latency(traffic, engine, users):
         report(f"`/recommend` at 40 a second, {name} user", traffic.at_rate(traffic.recommending(recommended), 40))
     if engine.settings.graph.store == "neo4j":
         threading.Timer(1, os.kill, [private_server(engine).running().pid, signal.SIGKILL]).start()
-        report("`/recommend` at 20 a second, Neo4j killed", traffic.at_rate(traffic.recommending(spare[:300]), 20))
-        report("`/rank`, uncached user, 15 s after", traffic.one_by_one(spare[300:400]))
+        measured = traffic.at_rate(traffic.recommending(spare[:300]), 20)
+        report("`/recommend` at 20 a second, Neo4j killed", measured)
+        last = max(k for k, (_, degraded) in enumerate(measured) if degraded)
+        print(f"The last degraded answer came {last / 20 - 1:.1f} s after the kill, of 14 s measured.")
 
 
 def memory(traffic, server, minutes, rate):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..events.requests import format_time
 from ..events.store import Mark, Receipt
 from ..ranker.proximal import Learner
 from ..retrieval.rules import Filters
+from ..retrieval.stored import StoredHistory
 from ..storage.errors import GlsmError
 from .built import Built, build_manifest
 from .calls import Arm, Call
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 WARMING_USERS = 8
 WARMING_ITEMS = 200
+WARMING_ROUNDS, WARMING_SECONDS = 300, 8
 
 
 class LiveEngine(Engine):
@@ -57,7 +60,7 @@ class LiveEngine(Engine):
             name: Engine.model(self, name) for name in {self.model_name, *self.settings.experiments.models}
         }
         self.build_name: str = self.present().built.name
-        self._warm()
+        self._warm(1 if previous or self.settings.graph.store == "embedded" else WARMING_ROUNDS)
 
     def successor(self) -> "LiveEngine | None":
         """An engine on the newer build, model or settings, if another process has made any."""
@@ -96,7 +99,7 @@ class LiveEngine(Engine):
     def _outdated(self, built: Built, mark: Mark) -> bool:
         return False
 
-    def _warm(self) -> None:
+    def _warm(self, rounds: int) -> None:
         """Load every kernel and table that a request may need, and have the store plan its queries."""
         present = self.present()
         log, graphs = present.build.log, present.build.graphs
@@ -104,7 +107,7 @@ class LiveEngine(Engine):
         items = log.catalogue.items.names(np.arange(min(log.n_items, WARMING_ITEMS)))
         after: Context = {"time": format_time(max(present.newest, now()) + 1, "UTC")}
         with suppress(GlsmError):  # with no deadline; a store that is down is for the requests to get round
-            self._ask_store(present, int(users[-1]))
+            self._ask_store(present, rounds)
         for user in [*log.users.names(users), ""]:
             self.rank(user, items, **after)
             self.recommend(user, explain=True, **after)
@@ -121,9 +124,13 @@ class LiveEngine(Engine):
         Learner.blank(1).learn(np.zeros((1, 1), np.int32), np.zeros(1))
         checked("events", [{"user": last, "item": items[0]}], self.settings.events, now())
 
-    def _ask_store(self, present: Present, user: int) -> None:
-        built, graphs = present.built, present.build.graphs
-        own = graphs.item[graphs.offsets[user] : graphs.offsets[user + 1]][:1]
-        if present.stored:
-            built.history.expand(user, own, self.settings.retrieval.hops)
+    def _ask_store(self, present: Present, rounds: int) -> None:
+        """Each of the queries, for many users. Neo4j is slow until its JVM has run them some hundred times."""
+        built, graphs, deadline = present.built, present.build.graphs, monotonic() + WARMING_SECONDS
+        uncached = StoredHistory(built.build, built.digests, built.store, cache_bytes=0)
+        for user in np.flatnonzero(np.diff(graphs.offsets))[: rounds * present.stored].tolist():
+            own = graphs.item[graphs.offsets[user] : graphs.offsets[user + 1]][:5]
+            uncached.expand(user, own, self.settings.retrieval.hops)
             built.store.successors(int(built.digests[-1]), present.catalogue.items.names(own), 1)
+            if monotonic() > deadline:
+                return
