@@ -52,7 +52,7 @@ class LiveEngine(Engine):
         if previous:
             self._models = previous._models
             alike = (previous.settings.graph, previous.settings.serving) == (self.settings.graph, self.settings.serving)
-            if alike and previous.build_name == self.builds.current():
+            if alike and previous._holds(self.builds.current()):
                 self.courier, self._present = previous.courier, previous.present()
         if self.model_name is None:
             self.model_name = model_of(Engine(path, settings))[0]
@@ -60,19 +60,17 @@ class LiveEngine(Engine):
             name: Engine.model(self, name) for name in {self.model_name, *self.settings.experiments.models}
         }
         self.build_name: str = self.present().built.name
+        self._held = self.model_name, self._text
         self._warm(1 if previous or self.settings.graph.store == "embedded" else WARMING_ROUNDS)
 
     def successor(self) -> "LiveEngine | None":
         """An engine on the newer build, model or settings, if another process has made any."""
         build = self.builds.current()
-        news = (
-            build != self.build_name or self.models.current() != self.model_name or self._settings_text() != self._text
-        )
+        if build is None or (self._holds(build) and (self.models.current(), self._settings_text()) == self._held):
+            return None
         # After an erasure the old build serves on, with the erased users masked, until the new one is there.
-        usable = build is not None and self.store.mark().extends(
-            Mark.from_json(build_manifest(self.builds.root / build)["mark"])
-        )
-        return LiveEngine(self.path, self._overrides, self) if news and usable else None
+        usable = self.store.mark().extends(Mark.from_json(build_manifest(self.builds.root / build)["mark"]))
+        return LiveEngine(self.path, self._overrides, self) if usable else None
 
     def current_model(self) -> "tuple[str, Model] | None":
         return None if self.model_name is None else (self.model_name, self.model(self.model_name))
@@ -95,6 +93,10 @@ class LiveEngine(Engine):
         present = self.present()
         if present.stored and not self.courier.healthy:
             self.courier.send(lambda: present.built.store.cypher("RETURN 1"))
+
+    def _holds(self, build: str | None) -> bool:
+        """Numbers start again once every build has been erased, so the name alone does not tell."""
+        return build == self.build_name and not self.present().forgotten
 
     def _outdated(self, built: Built, mark: Mark) -> bool:
         return False

@@ -52,10 +52,11 @@ class Recommender:
         def corrected(items: Scored, evidence: Evidence, scores: Array) -> Array:
             return correct(items.row, items.item, evidence.names, evidence.values, scores)
 
+        with stage("triggers"):
+            proposals = self.proposals(moments, stored)
+            _ = proposals.scores
         shelf = _shelf(present.build, present.catalogue, self.settings.rules)
-        return final_lists(
-            self.model, self.head, self.proposals(moments, stored), shelf, filters, n, expansion, corrected
-        )
+        return final_lists(self.model, self.head, proposals, shelf, filters, n, expansion, corrected)
 
     def described(self, lists: FinalLists) -> list[dict[str, Any]]:
         """One request's list as JSON objects."""

@@ -65,7 +65,7 @@ def recommended(
     """The answer, and the place among the scored candidates of each of its items."""
     recommender, moment = _recommender(call.present, call.arm), call.moment
     call.present.prefetch(moment, call.arm.model.hops)
-    with stage("funnel"):
+    with stage("ranking"):
         lists = recommender.lists(call.correct, filters, n, stored=True)
         answer = call.answer(False, recommender.described(lists))
     if explain:
