@@ -57,5 +57,5 @@ def print_history(answer: dict[str, Any], most: int | None = None) -> None:
 def _reach(nodes: list[dict[str, Any]]) -> dict[str, Any]:
     nearest = sorted((node for node in nodes if node["hops"]), key=lambda node: (node["hops"], -node["count"]))
     names = list(dict.fromkeys(node["title"] or node["item"] for node in nearest))
-    more = ", …" if len(names) > SHOWN_NEIGHBORS else ""
-    return {"nodes": len(nodes), "nearest nodes": ", ".join(names[:SHOWN_NEIGHBORS]) + more}
+    more = "; …" if len(names) > SHOWN_NEIGHBORS else ""
+    return {"nodes": len(nodes), "nearest nodes": "; ".join(names[:SHOWN_NEIGHBORS]) + more}

@@ -19,7 +19,7 @@ EARTH_KM = 6371.0
 def numeric(table: pl.DataFrame, *columns: str) -> Array:
     """These columns as float32 [rows + 1, columns]: NaN where unknown, and in the last row."""
     values = table.select(pl.col(columns).cast(pl.Float32)).to_numpy()
-    return np.vstack([values, np.full((1, len(columns)), np.nan, np.float32)]).copy(order="C")
+    return np.ascontiguousarray(np.vstack([values, np.full((1, len(columns)), np.nan, np.float32)]))
 
 
 def on_globe(places: Array) -> Array:

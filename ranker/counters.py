@@ -10,6 +10,7 @@ from ..events.moments import Moments
 from ..events.schema import DAY, SECOND, Action
 from ..storage.arrays import Array
 from ..storage.compiled import kernel
+from ..storage.slots import new_slots, slot_of
 
 SCANNED_EVENTS = 4000
 PAIR_COLUMNS = (
@@ -39,23 +40,6 @@ def user_counters(moments: Moments, price: Array, gap: int) -> Array:
 
 
 @kernel
-def _slot(table: Array, key: int) -> int:
-    """Where `key` is, or belongs, in an open-addressed table whose size is a power of two."""
-    slot = (np.int64(key) * 2654435761 >> 12) & (len(table) - 1)
-    while table[slot] != key and table[slot] != -1:
-        slot = (slot + 1) & (len(table) - 1)
-    return slot  # type: ignore[return-value]
-
-
-@kernel
-def _table(entries: int) -> Array:
-    size = 8
-    while size < 4 * entries:
-        size *= 2
-    return np.full(size, -1, np.int32)
-
-
-@kernel
 def _pairs(
     events: Events,
     start: Array,
@@ -69,12 +53,12 @@ def _pairs(
 ) -> Array:
     out = np.empty((len(items), len(PAIR_COLUMNS)), np.float32)
     for r in range(len(start)):
-        table = _table(offsets[r + 1] - offsets[r])
+        table = new_slots(offsets[r + 1] - offsets[r])
         sums, whole = np.zeros((offsets[r + 1] - offsets[r] + 1, _SUMS)), np.zeros(_SUMS)
         owner = np.full(len(table), -1)  # each key's row of `sums`; the last row stays empty
         for row in range(offsets[r], offsets[r + 1]):
             if key[items[row]] >= 0:
-                slot = _slot(table, key[items[row]])
+                slot = slot_of(table, key[items[row]])
                 table[slot], owner[slot] = key[items[row]], row - offsets[r]
         visit, later, decay = 0, np.int64(0), np.zeros(5)
         for e in range(end[r] - 1, max(start[r], end[r] - SCANNED_EVENTS) - 1, -1):
@@ -93,7 +77,7 @@ def _pairs(
                 whole[_COUNT] += 1
                 whole[_HOUR] += near
                 whole[_WEEKDAY] += weekday
-            found = owner[_slot(table, key[events.item[e]])]
+            found = owner[slot_of(table, key[events.item[e]])]
             if found < 0:
                 continue
             own = sums[found]
@@ -120,7 +104,7 @@ def _pairs(
                 own[_IMPRESSIONS] += 1
         whole[_VISITS] = visit
         for row in range(offsets[r], offsets[r + 1]):
-            _describe(sums[owner[_slot(table, key[items[row]])]], whole, out[row])
+            _describe(sums[owner[slot_of(table, key[items[row]])]], whole, out[row])
     return out
 
 
@@ -159,7 +143,7 @@ def _users(events: Events, start: Array, end: Array, time: Array, price: Array, 
     out = np.full((len(start), len(USER_COLUMNS)), np.nan, np.float32)
     for r in range(len(start)):
         first = max(start[r], end[r] - SCANNED_EVENTS)
-        table = _table(end[r] - first)
+        table = new_slots(end[r] - first)
         count = visits = distinct = orders = impressions = priced = this_visit = 0
         spent, later = 0.0, time[r]
         for e in range(end[r] - 1, first - 1, -1):
@@ -172,7 +156,7 @@ def _users(events: Events, start: Array, end: Array, time: Array, price: Array, 
                 later = events.time[e]
                 count += 1
                 orders += events.action[e] == _ORDER
-                slot = _slot(table, events.item[e])
+                slot = slot_of(table, events.item[e])
                 distinct += table[slot] == -1
                 table[slot] = events.item[e]
                 if not np.isnan(price[events.item[e]]):

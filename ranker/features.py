@@ -62,6 +62,9 @@ class Scope:
         """Points [requests, PLACES, 3], where the catalogue has places."""
         return on_globe(user_places(self.moments, self.catalogue)) if self.catalogue.has_places else None
 
+    def vector_rows(self, items: Array) -> Array:
+        return self.build.vector_rows(items, self.catalogue.category)
+
     def built_items(self, items: Array) -> Array:
         return np.where(items < self.build.log.n_items, items, np.int32(-1))
 
@@ -152,9 +155,9 @@ def _member_sets(scope: Scope) -> dict[str, Members]:
 
 
 def _similarities(scope: Scope, sets: dict[str, Members]) -> Iterator[Block]:
-    build, spaces = scope.build, scope.build.spaces
+    spaces = scope.build.spaces
     tables = [
-        ("graph", spaces.vectors, lambda items: build.vector_rows(items, scope.catalogue.category)),
+        ("graph", spaces.vectors, scope.vector_rows),
         ("items", spaces.item_factors, scope.built_items),
     ]
     if len(scope.catalogue.categories):

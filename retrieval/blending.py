@@ -6,7 +6,8 @@ import numpy as np
 
 from ..storage.arrays import Array
 from ..storage.compiled import kernel
-from .scored import Scored, new_slots, slot_of
+from ..storage.slots import new_slots, slot_of
+from .scored import Scored
 from .triggers.settings import Blending
 
 FLOOR = 0.015  # the least share: a trigger may serve a context that the held-out lists never had

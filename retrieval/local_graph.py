@@ -27,8 +27,8 @@ class LocalGraphs(NamedTuple):
         first = np.maximum(rows, 0)
         nodes, offsets = spans(self.offsets[first], self.offsets[rows + 1])
         edges, edge_offsets = spans(self.edge_offsets[first], self.edge_offsets[rows + 1])
-        return LocalGraphs(
-            offsets, *(column[nodes] for column in self[1:5]), edge_offsets, *(column[edges] for column in self[6:])
+        return LocalGraphs._make(
+            [offsets, *(column[nodes] for column in self[1:5]), edge_offsets, *(column[edges] for column in self[6:])]
         )
 
 

@@ -14,8 +14,9 @@ from ..storage.arrays import Array
 from ..storage.compiled import kernel
 from ..storage.errors import UserError
 from ..storage.progress import warn
+from ..storage.slots import new_slots, slot_of
 from .habits import Habits
-from .scored import Scored, new_slots, slot_of, sort_key, write_best
+from .scored import Scored, sort_key, write_best
 from .triggers.settings import Rule
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..storage.arrays import Array, groups_of, offsets_of, spans
 from ..storage.compiled import kernel
+from ..storage.slots import new_slots, slot_of
 
 ALL = 2**31 - 1  # a `keep` that cuts nothing
 
@@ -122,24 +123,6 @@ def write_best(keys: Array, keep: int, item: Array, score: Array, at: int) -> in
         item[at], score[at] = key & 0xFFFFFFFF, np.int32(0x7FFFFFFF - (key >> 32)).view(np.float32)
         at += 1
     return at
-
-
-@kernel
-def new_slots(entries: int) -> Array:
-    """An empty hash table. It is sized by the work, so that a request's cost does not grow with the catalogue."""
-    size = 16
-    while size < 3 * entries:
-        size *= 2
-    return np.full(size, -1, np.int32)
-
-
-@kernel
-def slot_of(slots: Array, item: int) -> int:
-    """The slot that holds `item`, or the empty one where it belongs."""
-    slot = (item * 0x9E3779B1) & (len(slots) - 1)
-    while slots[slot] != item and slots[slot] >= 0:
-        slot = (slot + 1) & (len(slots) - 1)
-    return slot
 
 
 @kernel
