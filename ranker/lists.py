@@ -15,6 +15,7 @@ from ..storage.arrays import Array, groups_of, offsets_of, spans
 from .sampling import STRENGTH_WEIGHTS, sample_candidates
 
 MID_VISIT_SHARE = 0.15  # live requests also come in the middle of a visit
+STALE_SHARE = 0.4  # of shown lists, which lose the user's events since the build, as when none arrive live
 FEW_LISTS = 600  # a period with fewer visits is filled up with mid-visit moments
 NO_CONTEXT_SHARE = 0.25  # of lists, which are learned as a request that gives only its time
 
@@ -56,6 +57,10 @@ def make_lists(log: Log, start: int, stop: int, most: int, negatives: int, seed:
     shown = _thinned(shown.filter(pl.col("leader").is_in(leaders)), negatives if training else None, random)
 
     moments = moments_of(log, np.concatenate([leaders, visits]), NO_CONTEXT_SHARE if training else 0, random)
+    stale = np.flatnonzero(random.random(len(leaders)) < STALE_SHARE) if training else leaders[:0]
+    moments.end[stale] = ends_before(
+        log.events.time, moments.start[stale], moments.end[stale], np.full(len(stale), start)
+    )
     sampled = moments.take(slice(len(leaders), None))
     horizon = ends_before(log.events.time, sampled.end, log.offsets[sampled.user + 1], np.full(len(visits), stop))
     # Evenly among the items that were active in the period, or an item's being new would give it away as a positive.

@@ -20,6 +20,7 @@ from .scorer import Lesson
 from .settings import RankerSettings
 
 CELLS = 2_000_000  # candidates × nodes in one scoring batch
+NOISE = 0.001  # a smaller fall in held-out GAUC does not stop training
 FILE = "network.safetensors"
 
 
@@ -29,7 +30,7 @@ class Neural:
 
     def logits(self, encoded: Encoded, requests: Array, shown: Array) -> Array:
         logits = np.zeros(len(encoded.item), np.float32)
-        with torch.inference_mode(), _threads(1 if len(requests) == 1 else torch.get_num_threads()):
+        with torch.inference_mode(), _one_thread():
             for batch in self.batches(encoded, requests, shown):
                 logits[batch.rows] = self.network(batch).cpu().numpy()
         return logits
@@ -54,10 +55,10 @@ class Neural:
 
 
 @contextmanager
-def _threads(count: int) -> Iterator[None]:
-    """One request is too small to share out, and on a busy machine threads that wait for each other cost far more."""
+def _one_thread() -> Iterator[None]:
+    """The operations are too small to share out, and on a busy machine threads that wait for each other cost more."""
     before = torch.get_num_threads()
-    torch.set_num_threads(count)
+    torch.set_num_threads(1)
     try:
         yield
     finally:
@@ -72,7 +73,7 @@ def load(folder: Path, encoding: Encoding, settings: RankerSettings) -> Neural:
 
 
 def fit(lesson: Lesson) -> tuple[Neural, Neural]:
-    """Learn from the early lists for as long as the late ones gain, then make a last pass that includes those."""
+    """Learn from the early lists until the late ones lose by it, then make a last pass that includes those."""
     examples, early, late, epochs = lesson.examples, lesson.early, lesson.late, lesson.settings.epochs
     with torch.random.fork_rng():
         torch.manual_seed(lesson.seed)
@@ -81,9 +82,9 @@ def fit(lesson: Lesson) -> tuple[Neural, Neural]:
         for epoch in range(1, epochs + 1):
             score = lesson.judge(Neural(fitter.run(early, f"Pass {epoch}", FEWEST_STEPS)))
             say(f"Pass {epoch} of at most {epochs}: held-out GAUC {score:.4f}")
-            if score <= best:
+            if score < best - NOISE:
                 break
-            best, proof = score, deepcopy(fitter.average)
+            best, proof = max(best, score), deepcopy(fitter.average)
         for network in (fitter.network, fitter.average):
             network.load_state_dict(proof.state_dict())
         latest = early[np.argsort(examples.time[early])[-len(late) :]]
