@@ -7,9 +7,12 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONUNBUFFERED=1
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 
+# The default torch on Linux brings 5 GB of CUDA. To use a GPU, pass one of uv's other backends with --build-arg.
+ARG TORCH_BACKEND=cpu
 COPY . /src
 # hadolint ignore=DL3013
-RUN pip install "/src[serve]" \
+RUN pip install uv \
+    && uv pip install --system --no-cache --torch-backend "$TORCH_BACKEND" --constraint /src/constraints.txt "/src[serve]" \
     && useradd --create-home --uid 1000 glsm \
     && install -d -o glsm -g glsm /var/lib/glsm
 

@@ -134,7 +134,7 @@ def _member_sets(scope: Scope) -> dict[str, Members]:
         """More for what was chosen often, and lately against the length of the user's own history."""
         tenure = np.expm1(np.nan_to_num(scope.user[asked, USER_COLUMNS.index("tenure")])) + 1
         age = (scope.moments.time[asked] - nodes.last_time) / SECOND / tenure
-        return (np.log2(1 + nodes.count) * np.exp2(-2 * np.minimum(age, 2))).astype(np.float32)
+        return np.asarray(np.log2(1 + nodes.count) * np.exp2(-2 * np.minimum(age, 2)), np.float32)
 
     def unmasked(offsets: Array, item: Array, weight: Array, group: Array) -> Members:
         return Members(offsets, item, weight.astype(np.float32), np.ones(len(item), np.uint64), group, everyone)

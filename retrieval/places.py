@@ -14,7 +14,7 @@ SCANNED_EVENTS = 2000
 
 
 def user_places(moments: Moments, catalogue: Catalogue) -> Array:
-    """Lat and lon [requests, PLACES, 2], NaN where unknown. An event with no place of its own took place at its item."""
+    """Lat and lon [requests, PLACES, 2], NaN where unknown. An event with no place of its own is at its item's."""
     places = _mine(moments.events, moments.start, moments.end, catalogue.place)
     places[:, 0] = moments.place
     given = numeric(moments.profile, "home_lat", "home_lon", "work_lat", "work_lon")[:-1].reshape(-1, 2, 2)
