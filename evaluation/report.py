@@ -10,6 +10,8 @@ from ..storage.errors import UserError
 from .charts import Axis, Chart, Point, Series, heights
 from .tables import funnel_tables, ranking_tables, summary, with_margin
 
+FEWEST_LISTS = 30  # of a slice that is drawn: a smaller one's interval would flatten the rest
+
 
 def check_report(path: Path) -> None:
     """Refuse a path that the report should not or cannot take. Call it before long work."""
@@ -48,11 +50,10 @@ def _estimated(x: float, interval: Mapping[str, Any], name: str) -> Point:
 
 def _calibration(models: list[dict[str, Any]]) -> Chart | None:
     series = [
-        Series(name, [_estimated(fifth["predicted"], fifth["observed"], name) for fifth in figures["fifths"]])
-        for name, figures in ((model["model"], model["calibration"]) for model in models)
-        if figures
+        Series(name, [_estimated(fifth["predicted"], fifth["observed"], name) for fifth in figures.get("fifths", ())])
+        for name, figures in ((model["model"], model["calibration"] or {}) for model in models)
     ]
-    if not series:
+    if not heights(series):
         return None
     rates = [0, *heights(series), *(point.x for one in series for point in one.points)]
     across, up = Axis.over("predicted rate", rates), Axis.over("observed rate", rates)
@@ -61,6 +62,7 @@ def _calibration(models: list[dict[str, Any]]) -> Chart | None:
 
 def _lift(slices: list[dict[str, Any]], first: str) -> Chart:
     others = list(slices[0]["lead"])
+    slices = [one for one in slices if one["lists"] >= FEWEST_LISTS] or slices
     series = [
         Series(
             f"over {name}",
@@ -73,6 +75,7 @@ def _lift(slices: list[dict[str, Any]], first: str) -> Chart:
     ]
     across = Axis.of_names("positive actions before the list", [one["slice"] for one in slices])
     up = Axis.over(f"{first}'s lead in GAUC", [0, *heights(series)])
+    series.insert(0, Series(first, []))  # so that a model has one colour in every chart
     return Chart(across, up, series, (Point(across.low, 0), Point(across.high, 0)))
 
 
