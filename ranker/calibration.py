@@ -19,8 +19,8 @@ class Calibration(NamedTuple):
         )
 
 
-def calibrate(logits: Array, label: Array, exposure: Array) -> Calibration:
-    """The line with the least log loss. Its slope stays positive, so the order of a list is kept."""
+def calibrate(logits: Array, label: Array, exposure: Array, slope: float | None = None) -> Calibration:
+    """The line with the least log loss, or the best one of a given slope. It rises, so a list keeps its order."""
     from scipy.optimize import minimize
     from scipy.special import expit
 
@@ -32,4 +32,5 @@ def calibrate(logits: Array, label: Array, exposure: Array) -> Calibration:
         value = exposure @ (np.logaddexp(0, z) - label * z) + pull @ pull / 2
         return value / len(z), (np.array([error @ logits, error.sum()]) + pull) / len(z)
 
-    return Calibration(*minimize(loss, np.array([1.0, 0.0]), jac=True, bounds=[(0.05, 5), (None, None)]).x.tolist())
+    bounds = [(0.05, 5) if slope is None else (slope, slope), (None, None)]
+    return Calibration(*minimize(loss, np.array([slope or 1.0, 0.0]), jac=True, bounds=bounds).x.tolist())

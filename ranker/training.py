@@ -75,8 +75,10 @@ def train_model(course: Course, seed: int, until: int | None = None) -> tuple[Mo
     latest = np.flatnonzero(examples.shown == calibrated)
     latest = latest[np.argsort(examples.time[latest], kind="stable")[-len(late) :]]
     rows = np.isin(request, latest)
-    logits = scorer.logits(encoded, latest, examples.shown)
-    calibration = calibrate(logits[rows], examples.label[rows], examples.exposure[rows])
+    unseen, seen = (one.logits(encoded, latest, examples.shown)[rows] for one in (proof, scorer))
+    outcomes = examples.label[rows], examples.exposure[rows]
+    # The scorer has learned these lists, so it would look surer than it is. The proof gives the slope.
+    calibration = calibrate(seen, *outcomes, calibrate(unseen, *outcomes).slope)
 
     aucs = lesson.aucs(proof.logits(encoded, late, examples.shown))
     thumbs = {name: lesson.aucs(rule(inputs)) for name, rule in RULES_OF_THUMB.items()}
