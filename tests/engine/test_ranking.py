@@ -115,7 +115,9 @@ def test_yesterdays_model_scores_on_todays_build(trained_copy):
 def test_changing_events_after_until_changes_nothing(tmp_path):
     until, events = "2026-04-01 00:00:00", pl.read_csv(EVENTS)
     past, future = events.filter(pl.col("time") < until), events.filter(pl.col("time") >= until)
-    noise = future.with_columns("a" + pl.col("item").reverse(), pl.col("user").shuffle(0)).filter(action="click")
+    noise = future.with_columns(("a" + pl.col("item").reverse()).alias("item"), pl.col("user").shuffle(0)).filter(
+        action="click"
+    )
     found = []
     for name, rows in (("real", events), ("noise", pl.concat([past, noise.drop_nulls("item")])), ("cut", past)):
         with glsm.Engine(tmp_path / name, SMALL) as engine:

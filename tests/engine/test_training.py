@@ -5,11 +5,12 @@ from logs import START
 from small import EVENTS, SMALL
 
 import glsm
-from glsm.events.schema import DAY, HOUR
+from glsm.events.schema import DAY
 from glsm.graphstore.embedded import EmbeddedStore
 from glsm.ranker.periods import periods
 
 TOPICS = 8
+ASKED = range(0, 480, 5)
 
 
 def test_the_model_beats_the_rules_of_thumb(trained):
@@ -54,16 +55,14 @@ def test_every_ablation_trains_and_named_columns_become_features(tmp_path):
 
 
 def planted_log():
-    """Users try a few items of one topic, then only fillers for long, then more of the topic. Some stop short."""
+    """Users try a few items of one topic, then only fillers for long, then more of the topic. `ASKED` stop short."""
     random, rows = np.random.default_rng(0), []
     for user in range(480):
         own = [f"topic{user % TOPICS}-{k}" for k in random.permutation(10)]
         fillers = [f"filler{k}" for k in random.integers(0, 6, 12)]
-        joined = START + user * 6 * HOUR
-        for visit, items in enumerate([own[:4], fillers, own[4:7] if user < 400 else []]):
-            rows += [
-                {"user": f"u{user}", "item": item, "time": joined + visit * DAY + k} for k, item in enumerate(items)
-            ]
+        joined = START + user * DAY
+        for day, items in {0: own[:4], 1: fillers, 150: [] if user in ASKED else own[4:7]}.items():
+            rows += [{"user": f"u{user}", "item": item, "time": joined + day * DAY + k} for k, item in enumerate(items)]
     return pl.DataFrame(rows).with_columns(pl.col("time").cast(pl.Datetime("us")))
 
 
@@ -78,7 +77,7 @@ def test_the_retrieved_nodes_matter(tmp_path, monkeypatch):
         """Of the user's topic against the others, over items that the user never touched."""
         won = []
         with glsm.Engine(tmp_path) as engine:
-            for user in range(400, 480):
+            for user in ASKED:
                 touched = set(log.filter(user=f"u{user}")["item"])
                 items = [next(i for k in range(10) if (i := f"topic{t}-{k}") not in touched) for t in range(TOPICS)]
                 order = [one["item"] for one in engine.rank(f"u{user}", items)["items"]]

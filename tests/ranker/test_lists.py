@@ -32,12 +32,16 @@ def act(item, action="click", after=5, **more):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_list_sees_only_what_came_before_its_moment(seed):
-    log, lists = lists_of(random_events(seed))
-    moments = lists.moments
-    assert len(lists) > 50
+    log, start = numbered(random_events(seed)), START + 20 * HOUR
+    lists = make_lists(log, start, log.end + 1, 1000, 8, 0)
+    moments, stale = lists.moments, 0
     for row in range(len(lists)):
         own = log.events.time[slice(*log.offsets[moments.user[row] : moments.user[row] + 2])]
-        assert log.events.time[moments.start[row] : moments.end[row]].tolist() == own[own < moments.time[row]].tolist()
+        seen = log.events.time[moments.start[row] : moments.end[row]].tolist()
+        if seen != own[own < moments.time[row]].tolist():  # only a shown list may stop short, at the period's start
+            assert lists.shown[row] and seen == own[own < start].tolist()
+            stale += 1
+    assert 0 < stale < lists.shown.sum() and len(lists) > 50
 
 
 @pytest.mark.parametrize("seed", range(3))
