@@ -1,6 +1,6 @@
 """Latency of `glsm serve` over HTTP, or its memory over time, on a copy of a trained workspace.
 
-    python benchmarks/serving.py WORKSPACE [--users 600]
+    python benchmarks/serving.py WORKSPACE [--users 600] [--workers 1]
     python benchmarks/serving.py WORKSPACE --minutes 10 [--rate 20]
 
 It measures the graph store that the workspace uses. On the private Neo4j server, it ends by killing that server under
@@ -89,17 +89,28 @@ class Traffic:
 
 
 @contextmanager
-def serving(workspace):
+def serving(workspace, workers):
     log = workspace.parent / "serve.log"
-    command = [sys.executable, "-m", "glsm", "serve", "--workspace", workspace, "--port", "0"]
+    command = [
+        sys.executable,
+        "-m",
+        "glsm",
+        "serve",
+        "--workspace",
+        workspace,
+        "--port",
+        "0",
+        "--workers",
+        str(workers),
+    ]
     with log.open("w") as errors, subprocess.Popen(command, stderr=errors, cwd=workspace.parent) as server:
         try:
-            while not (ready := re.search(r"Serving on \S+:(\d+)", log.read_text())):
+            while len(ports := re.findall(r"Serving on \S+:(\d+)", log.read_text())) < workers:
                 if server.poll() is not None:
                     sys.exit(log.read_text())
                 time.sleep(0.1)
             time.sleep(0.5)
-            yield server, int(ready[1])
+            yield server, int(ports[0])
         finally:
             server.terminate()
 
@@ -149,12 +160,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workspace", type=Path)
     parser.add_argument("--users", type=int, default=600, help="for each row of the latency table")
+    parser.add_argument("--workers", type=int, default=1, help="each has its own cache")
     parser.add_argument("--minutes", type=int, help="measure memory for this long instead")
     parser.add_argument("--rate", type=int, default=20, help="requests a second while memory is measured")
     given = parser.parse_args()
     with TemporaryDirectory() as folder, glsm.Engine(shutil.copytree(given.workspace, Path(folder) / "copy")) as engine:
         try:
-            with serving(engine.path) as (server, port):
+            with serving(engine.path, 1 if given.minutes else given.workers) as (server, port):
                 traffic = Traffic(engine.present().build.log, port)
                 if given.minutes:
                     memory(traffic, server, given.minutes, given.rate)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from operator import call
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from ..events.store import Mark, Receipt
 from ..ranker.proximal import Learner
 from ..retrieval.rules import Filters
 from ..retrieval.stored import StoredHistory
+from ..retrieval.triggers.graph_walk import SUCCESSORS
 from ..storage.errors import GlsmError
 from .built import Built, build_manifest
 from .calls import Arm, Call
@@ -23,6 +25,7 @@ from .courier import Courier
 from .engine import Engine
 from .present import Present
 from .ranking import ranked
+from .recommender import CACHED_ITEMS, successors
 from .recommending import recommended
 from .served import now
 from .training import model_of
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 
 WARMING_USERS = 8
 WARMING_ITEMS = 200
+FETCHED_AT_ONCE = 500
 WARMING_ROUNDS, WARMING_SECONDS = 300, 8
 
 
@@ -110,6 +114,7 @@ class LiveEngine(Engine):
         after: Context = {"time": format_time(max(present.newest, now()) + 1, "UTC")}
         with suppress(GlsmError):  # with no deadline; a store that is down is for the requests to get round
             self._ask_store(present, rounds)
+            self._fetch_successors(present)
         for user in [*log.users.names(users), ""]:
             self.rank(user, items, **after)
             self.recommend(user, explain=True, **after)
@@ -135,4 +140,13 @@ class LiveEngine(Engine):
             uncached.expand(user, own, self.settings.retrieval.hops)
             built.store.successors(int(built.digests[-1]), present.catalogue.items.names(own), 1)
             if monotonic() > deadline:
+                return
+
+    def _fetch_successors(self, present: Present) -> None:
+        """What follows the commonest items. They are in most users' histories, and are the slowest to ask about."""
+        degree, deadline = np.diff(present.build.next.offsets), monotonic() + WARMING_SECONDS
+        commonest = np.argsort(-degree, kind="stable")[: min(np.count_nonzero(degree), CACHED_ITEMS * 3 // 4)]
+        for first in range(0, len(commonest) * present.stored, FETCHED_AT_ONCE):
+            items = present.catalogue.items.names(commonest[first : first + FETCHED_AT_ONCE])
+            if not successors(present.built, call, items, SUCCESSORS) or monotonic() > deadline:
                 return

@@ -1,7 +1,8 @@
 """The funnel, run on the present."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from sys import intern
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -23,10 +24,12 @@ from .calls import Corrector
 from .present import Present
 from .trace import stage
 
-CACHED_ITEMS = 20_000
+CACHED_ITEMS = 100_000
+Successors = dict[str, dict[str, int]]
+Ask = Callable[[Callable[[], Successors | None]], Successors | None]
 
 _shelf = lru_cache(maxsize=4)(stock)
-_successors: WeakKeyDictionary[Built, dict[str, dict[str, int]]] = WeakKeyDictionary()
+_successors: WeakKeyDictionary[Built, Successors] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +42,8 @@ class Recommender:
     def proposals(self, moments: Moments, stored: bool = False) -> Proposals:
         present = self.present
         # The store holds the current build's graph, never that of a private earlier one.
-        successors = self._successors if stored and present.stored else None
-        return Proposals(Asking(present.build, present.catalogue, moments, self.settings, successors))
+        asked = partial(successors, present.built, present.built.courier.ask) if stored and present.stored else None
+        return Proposals(Asking(present.build, present.catalogue, moments, self.settings, asked))
 
     def lists(self, correct: Corrector, filters: Filters, n: int, stored: bool) -> FinalLists:
         """`stored` sends a single request's graph queries through Cypher."""
@@ -54,7 +57,6 @@ class Recommender:
 
         with stage("triggers"):
             proposals = self.proposals(moments, stored)
-            _ = proposals.scores
         shelf = _shelf(present.build, present.catalogue, self.settings.rules)
         return final_lists(self.model, self.head, proposals, shelf, filters, n, expansion, corrected)
 
@@ -66,22 +68,22 @@ class Recommender:
             "score": items.score.tolist(),
             "source": lists.candidates.sources(items).tolist(),
             "title": catalogue.titles(items.item),
-            "category": catalogue.table["category"].gather(items.item).to_list(),
+            "category": catalogue.table["category"][items.item].to_list(),
             "tags": [tags_of(self.present.build, item) for item in items.item],
         }
         return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
-    def _successors(self, items: list[str], limit: int) -> dict[str, dict[str, int]] | None:
-        """The store's answer, which holds until the next build."""
-        built = self.present.built
-        known = _successors.setdefault(built, {})
-        if missing := [item for item in items if item not in known]:
-            with stage("successors"):
-                answer = built.courier.ask(lambda: built.store.successors(int(built.digests[-1]), missing, limit))
-            if answer is None:
-                return None
-            for item in missing:  # interned, since the same popular items follow most others
-                known[item] = {intern(name): count for name, count in answer.get(item, {}).items()}
-            if len(known) > CACHED_ITEMS:
-                _successors[built] = {}
-        return {item: known[item] for item in items}
+
+def successors(built: Built, ask: Ask, items: list[str], limit: int) -> Successors | None:
+    """The store's answer, which holds until the next build."""
+    known = _successors.setdefault(built, {})
+    if missing := [item for item in items if item not in known]:
+        with stage("successors"):
+            answer = ask(lambda: built.store.successors(int(built.digests[-1]), missing, limit))
+        if answer is None:
+            return None
+        for item in missing:  # interned, since the same popular items follow most others
+            known[item] = {intern(name): count for name, count in answer.get(item, {}).items()}
+        if len(known) > CACHED_ITEMS:
+            _successors[built] = {}
+    return {item: known[item] for item in items}

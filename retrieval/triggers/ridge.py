@@ -7,9 +7,13 @@ is exact along the leading eigenvectors of X Xᵀ, and the other eigenvalues are
 """
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ...storage.arrays import Array
+from ...storage.compiled import kernel
+from ..build import Build
 from ..scored import Scored
 from .interface import Asking, Reach, Source, Tables, Trigger
 
@@ -21,11 +25,25 @@ MAX_USERS, MAX_PAIRS = 10_000, 600_000  # they bound a request's work; a larger 
 KEEP = 1000
 BLOCK = 32  # requests solved together
 
+_by_item: WeakKeyDictionary[Build, Any] = WeakKeyDictionary()  # making the matrix costs more than using it
+
 
 def _matrix(lists: Scored, width: int) -> Any:
     from scipy.sparse import csr_array
 
     return csr_array((lists.score.astype(np.float64), lists.item, lists.offsets), (lists.n_rows, width))
+
+
+@kernel
+def _overlap(history: Scored, holders: Scored, users: int) -> Array:
+    """X q for each request, [requests, users]."""
+    sums = np.zeros((len(history.offsets) - 1, users), np.float32)
+    for row in range(len(sums)):
+        for entry in range(history.offsets[row], history.offsets[row + 1]):
+            item, weight = history.item[entry], history.score[entry]
+            for k in range(holders.offsets[item], holders.offsets[item + 1]):
+                sums[row, holders.item[k]] += weight * holders.score[k]
+    return sums
 
 
 def fit(source: Source) -> Tables | None:
@@ -56,11 +74,13 @@ def propose(asking: Asking, tables: Tables) -> Reach:
     holders = Scored.read(tables, "holders")
     column = np.minimum(np.searchsorted(items, liked.item), len(items) - 1)
     history = Scored(liked.offsets, column.astype(np.int32), liked.score**0.3).where(items[column] == liked.item)
-    overlap, by_item = _matrix(history.times(holders), len(basis)), _matrix(holders, len(basis))
+    if (by_item := _by_item.get(asking.build)) is None:
+        by_item = _by_item[asking.build] = _matrix(holders, len(basis))
     keep, parts = min(KEEP, len(items)), []
     for first in range(0, len(asking), BLOCK):
         rows = np.arange(first, min(first + BLOCK, len(asking)))
-        users, own = overlap[first : first + BLOCK].toarray(), history.take(rows)
+        own = history.take(rows)
+        users = _overlap(own, holders, len(basis)).astype(np.float64)
         users += users @ basis * tables["shrink"] @ basis.T
         scores = np.ascontiguousarray((by_item @ users.T).T, np.float32)
         best = np.argpartition(-scores, keep - 1, axis=1)[:, :keep]
