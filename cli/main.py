@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -63,6 +64,8 @@ def _glsm() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Threads that spin while they wait make training many times slower beside a running server.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     logger, handler = logging.getLogger("glsm"), logging.StreamHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
