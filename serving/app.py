@@ -25,7 +25,8 @@ from .keeper import Keeper
 from .metrics import Metrics
 
 # Threads, by kind of work, so that writes which wait for the disk or a build never keep an answer waiting.
-THREADS = {"answer": 8, "write": 4, "erase": 1}
+# More than two answering at once lose a third of their speed in handing the GIL around.
+THREADS = {"answer": 2, "write": 4, "erase": 1}
 REFUSALS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": schemas.Refusal, "description": "The caller's mistake."},
     503: {"model": schemas.Refusal, "description": "The disk or a store failed. Try again."},
