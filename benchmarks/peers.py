@@ -1,7 +1,7 @@
 """glsm beside peers from PyPI: the same data, the same number of threads, in one run.
 
     pip install torch-rechub implicit
-    python -m venv pecan && pecan/bin/pip install pecanpy      # it needs NumPy 1, so it cannot share an environment
+    python -m venv pecan && pecan/bin/pip install pecanpy "numpy<2"      # it needs an environment of its own
     python benchmarks/peers.py LOG_FOLDER --pecanpy pecan/bin/python [--only din ingest]
 
 LOG_FOLDER holds an `events.parquet`. It gives the graph for node2vec, item-based filtering and SimRank.

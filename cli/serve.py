@@ -18,7 +18,7 @@ def serve(
 ) -> None:
     """Answer over HTTP, take live events, and learn from what is served."""
     if not all(map(find_spec, ("fastapi", "fastapi_offline", "prometheus_client", "uvicorn"))):
-        raise UserError("Serving needs an extra. Install it: pip install 'glsm[serve]'")
+        raise UserError('Serving needs an extra. In the glsm folder, run: pip install ".[serve]"')
     from ..engine.settings import parse_assignment
     from ..serving import running
 

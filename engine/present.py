@@ -108,7 +108,8 @@ class Present:
             device,
             self.profiles.of(ids),
             start,
-            ends_before(events.time, start, stop, time),
+            # A request after the newest event needs no search, which spares a short command the loading of a kernel.
+            stop if (time > self.newest).all() else ends_before(events.time, start, stop, time),
             events,
         )
 
