@@ -73,7 +73,7 @@ class Connection:
         return self.transact(lambda transaction: transaction.run(query, **parameters))
 
     def transact(self, work: Callable[[Transaction], T]) -> T:
-        """One write transaction, tried again after a deadlock. The driver's own retries wait 30 s on a dead server."""
+        """One write transaction, tried again after a conflict. The driver's own retries wait 30 s on a dead server."""
 
         def attempts(session: neo4j.Session) -> T:
             attempt = 0
@@ -83,7 +83,7 @@ class Connection:
                         return work(Transaction(transaction, self.prefix))
                 except exceptions.TransientError as error:
                     attempt += 1
-                    if attempt == ATTEMPTS or not any(cause in error.code for cause in ("Deadlock", "Lock", "Memory")):
+                    if attempt == ATTEMPTS or isinstance(error, exceptions.DatabaseUnavailable):
                         raise
                     time.sleep(random.uniform(0, 0.02 * 2**attempt))
 

@@ -95,12 +95,11 @@ class _Load:
         ]
         self._run("Writing items", jobs)
         differences = _difference(old_following, following, ["source", "target"])
-        jobs = [
-            self._job(query, rows.group_by("source").agg("target", "count"))
-            for query, table in zip((CREATE_NEXT, UPDATE_NEXT, DELETE_NEXT), differences, strict=True)
-            for rows in table.sort("source").iter_slices(ROWS_A_TRANSACTION)
-        ]
-        self._run("Writing transitions", jobs)
+        # One kind after another: an update would stumble on the edges that a deletion beside it takes away.
+        for query, table in zip((CREATE_NEXT, UPDATE_NEXT, DELETE_NEXT), differences, strict=True):
+            parts = table.sort("source").iter_slices(ROWS_A_TRANSACTION)
+            jobs = [self._job(query, rows.group_by("source").agg("target", "count")) for rows in parts]
+            self._run("Writing transitions", jobs)
         return gone["id"].to_list()
 
     def _read_global_graph(self, items: pl.Schema, following: pl.Schema) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack, closing
 
 import pytest
+from neo4j.exceptions import TransientError
 from sample_graphs import breadth_first, centers_of, digest, expected, later, make_graph, random_histories, stored
 
 from glsm.graphstore import loading, ownership
@@ -190,3 +191,18 @@ def test_an_absent_or_silent_server_is_reported_without_retries(scheme, listenin
             store.around_items("u", 1, ["i"])
     assert "\n" not in str(failure.value)
     assert time.monotonic() - start < 20  # the driver's own retries and timeouts take 30 s and more
+
+
+def test_a_write_that_conflicts_with_another_is_tried_again(connect, neo4j_graph, monkeypatch):
+    run, conflicts = Transaction.run, [TransientError("The transaction read outdated data")] * 2
+
+    def conflicting(transaction, query, **parameters):
+        rows = run(transaction, query, **parameters)
+        if query == loading.CREATE_NEXT and conflicts:
+            raise conflicts.pop()
+        return rows
+
+    monkeypatch.setattr(Transaction, "run", conflicting)
+    store = connect()
+    store.load(OLD_GRAPH, None, None)
+    assert not conflicts and stored(store, neo4j_graph.prefix) == expected(OLD_GRAPH)
