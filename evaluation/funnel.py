@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..events.log import Log
+from ..ranker.examples import expansion_in
 from ..ranker.final_lists import final_lists
-from ..ranker.funnel_lists import MODES, Asked, asked_in, expansion_in, open_shelf, wanted_by_mode, with_triggers
+from ..ranker.funnel_lists import MODES, Asked, asked_in, open_shelf, wanted_by_mode, with_triggers
 from ..ranker.model import Model
 from ..ranker.periods import Period
 from ..retrieval.funnel import FILLER, Proposals

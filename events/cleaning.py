@@ -2,10 +2,9 @@
 
 import polars as pl
 
-from .schema import DAY, HOUR, SECOND, Action
+from .schema import DAY, HOUR, MINUTE, SECOND, Action
 from .settings import EventSettings
 
-MINUTE = 60 * SECOND
 BASKET_ACTIONS = [int(action) for action in (Action.CART, Action.ORDER, Action.CANCEL, Action.REFUND)]
 # Clicks may share a time because the log's clock is coarse, or because they are an unlabelled basket.
 MOST_ACTS_AT_AN_INSTANT = 10

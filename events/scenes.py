@@ -9,9 +9,7 @@ from pydantic import Field
 
 from ..storage.arrays import Array
 from ..storage.settings import Section
-from .schema import SECOND
-
-MINUTE = 60 * SECOND
+from .schema import MINUTE
 
 
 class SceneSettings(Section):

@@ -5,7 +5,8 @@ from enum import IntEnum
 import polars as pl
 
 SECOND = 1_000_000  # times are microseconds since 1970, UTC, in 64-bit integers
-HOUR = 3600 * SECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 

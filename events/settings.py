@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator
 
 from ..storage.settings import Section
+from .schema import SECOND
 
 
 def is_zone(name: str) -> bool:
@@ -22,6 +23,11 @@ class EventSettings(Section):
     robot_per_minute: int = Field(default=300, ge=1, description="More acts than this in a minute make a robot")
     robot_per_hour: int = Field(default=2400, ge=1, description="More acts than this in an hour make a robot")
     robot_per_day: int = Field(default=15_000, ge=1, description="More acts than this in a day make a robot")
+
+    @property
+    def visit_gap(self) -> int:
+        """In microseconds, as times are."""
+        return int(self.visit_gap_minutes * 60 * SECOND)
 
     @field_validator("time_zone")
     @classmethod

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..events.log import Log
 from ..retrieval.build import Build
-from ..retrieval.expansion import expand
+from ..retrieval.expansion import Expansion, expand
 from ..storage.arrays import Array
 from ..storage.threads import in_threads
 from .inputs import Featurizer, Inputs, joined
@@ -29,13 +29,16 @@ class Examples:
         return len(self.time)
 
 
+def expansion_in(build: Build, user: Array, hops: int) -> Expansion:
+    return expand(build.graphs.take(user), build.centers.take(user), hops)
+
+
 def examples_of(log: Log, build: Build, lists: Lists, featurizer: Featurizer) -> Examples:
     """`build` must be older than every list, and numbered as `log` is."""
 
     def chunk(first: int) -> Inputs:
         part = lists.take(np.arange(first, min(first + CHUNK, len(lists))))
-        user = part.moments.user
-        found = expand(build.graphs.take(user), build.centers.take(user), featurizer.retrieval.hops)
+        found = expansion_in(build, part.moments.user, featurizer.retrieval.hops)
         return featurizer.inputs(build, log.catalogue, part.moments, part.offsets, part.item, found)
 
     inputs = joined(in_threads(chunk, range(0, len(lists), CHUNK)))

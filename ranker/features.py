@@ -45,7 +45,7 @@ class Scope:
 
     @property
     def gap(self) -> int:
-        return int(self.build.log.numbering.settings.visit_gap_minutes * 60 * SECOND)
+        return self.build.log.numbering.settings.visit_gap
 
     @cached_property
     def staleness(self) -> Array:

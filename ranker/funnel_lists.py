@@ -8,13 +8,12 @@ from ..events.log import Log
 from ..events.moments import Moments, ends_before
 from ..retrieval.blending import learn_shares
 from ..retrieval.build import Build
-from ..retrieval.expansion import Expansion, expand
 from ..retrieval.funnel import Proposals
 from ..retrieval.rules import Filters, Shelf, shelf_of
 from ..retrieval.scored import Scored
 from ..retrieval.triggers.registry import fit_triggers
 from ..retrieval.triggers.settings import FunnelSettings
-from ..storage.arrays import Array, groups_of, spans
+from ..storage.arrays import groups_of, spans
 from .lists import NO_CONTEXT_SHARE, moments_of, spread
 
 MODES = {"all": Filters(), "new": Filters(new_only=True)}
@@ -65,10 +64,6 @@ def open_shelf(log: Log) -> Shelf:
     """Today's rules and hidden items say nothing of what could be chosen in the past."""
     shelf = shelf_of(log.catalogue, (), {})
     return shelf._replace(barred=np.zeros_like(shelf.barred))
-
-
-def expansion_in(build: Build, user: Array, hops: int) -> Expansion:
-    return expand(build.graphs.take(user), build.centers.take(user), hops)
 
 
 def wanted_by_mode(proposals: Proposals, wanted: Scored) -> dict[str, Scored]:

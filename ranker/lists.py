@@ -10,7 +10,7 @@ import polars as pl
 
 from ..events.log import Log
 from ..events.moments import Moments, ends_before, moments_in
-from ..events.schema import SECOND, Action
+from ..events.schema import Action
 from ..storage.arrays import Array, groups_of, offsets_of, spans
 from .sampling import STRENGTH_WEIGHTS, sample_candidates
 
@@ -45,7 +45,7 @@ def make_lists(log: Log, start: int, stop: int, most: int, negatives: int, seed:
     Lists for judging a model (not `training`) keep every shown item and all context, and avoid the middle of visits.
     """
     random = np.random.default_rng([seed, start % 2**63])
-    gap = int(log.numbering.settings.visit_gap_minutes * 60 * SECOND)
+    gap = log.numbering.settings.visit_gap
     inside = np.flatnonzero((log.events.time >= start) & (log.events.time < stop))
     shown, answered = _shown(log, inside, gap)
     chosen = inside[log.events.strength[inside] > 0]

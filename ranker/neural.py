@@ -1,7 +1,6 @@
 """The network as a scorer: fitting it with early stopping, scoring with it, and storing it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from ..storage.arrays import Array
 from ..storage.progress import say
+from ..storage.torch_threads import one_thread
 from .batch import Batch, make_batch
 from .encoding import Encoded, Encoding
 from .fitting import FEWEST_STEPS, Fitter
@@ -30,7 +30,7 @@ class Neural:
 
     def logits(self, encoded: Encoded, requests: Array, shown: Array) -> Array:
         logits = np.zeros(len(encoded.item), np.float32)
-        with torch.inference_mode(), _one_thread():
+        with torch.inference_mode(), one_thread():
             for batch in self.batches(encoded, requests, shown):
                 logits[batch.rows] = self.network(batch).cpu().numpy()
         return logits
@@ -52,17 +52,6 @@ class Neural:
 
     def save(self, folder: Path) -> None:
         save_file(self.network.state_dict(), folder / FILE)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The operations are too small to share out, and on a busy machine threads that wait for each other cost more."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def load(folder: Path, encoding: Encoding, settings: RankerSettings) -> Neural:

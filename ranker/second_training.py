@@ -17,8 +17,9 @@ from ..storage.arrays import Array
 from ..storage.progress import step
 from ..storage.threads import in_threads
 from .calibration import Calibration
+from .examples import expansion_in
 from .final_lists import gather_evidence
-from .funnel_lists import MODES, Asked, asked_in, expansion_in, held_out_shares, open_shelf, with_triggers
+from .funnel_lists import MODES, Asked, asked_in, held_out_shares, open_shelf, with_triggers
 from .model import Model
 from .periods import Period
 from .second_head import KINDS, Evidence, SecondHead, Trees

@@ -6,8 +6,6 @@
 `own` is dropped at random in training and absent for an item with no edges, whose category alone then places it.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,6 +15,7 @@ from torch.nn import functional
 from torch.optim import Adam, Optimizer, SparseAdam
 
 from ..storage.arrays import Array
+from ..storage.torch_threads import one_thread
 
 BATCH = 256
 BLOCK = 8192
@@ -40,18 +39,7 @@ class Neighbors:
         return np.where(high > low, self.target[edge], nodes[..., None])
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The tensors are too small to gain from threads, and sums then come out the same on any machine."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-@_one_thread()
+@one_thread()
 def graphsage(links: Any, category: Array, n_categories: int, size: int, fan: int, steps: int, seed: int) -> Array:
     """Rows [items + categories, size] from `links`, the symmetric sparse matrix of edge counts."""
     n_nodes = len(category) + n_categories

@@ -131,7 +131,7 @@ def _repeat_gaps(log: Log, chosen: Array) -> tuple[Array, Array]:
     pair = log.user[chosen].astype(np.int64) << 32 | log.events.item[chosen]
     order = np.argsort(pair, kind="stable")
     gaps = np.diff(log.events.time[chosen[order]]) / SECOND
-    again = (np.diff(pair[order]) == 0) & (gaps > log.numbering.settings.visit_gap_minutes * 60)
+    again = (np.diff(pair[order]) == 0) & (gaps > log.numbering.settings.visit_gap / SECOND)
     return chosen[order[1:][again]], np.log(gaps[again])
 
 

@@ -7,7 +7,7 @@ converted once an order belongs to its query.
 import numpy as np
 
 from ...events.log import Events
-from ...events.schema import SECOND, Action
+from ...events.schema import Action
 from ...storage.arrays import Array, spans
 from ...storage.compiled import kernel
 from ..scored import Scored
@@ -40,7 +40,7 @@ def fit(source: Source) -> Tables | None:
     log, events = source.log, source.log.events
     if not len(log.numbering.queries):
         return None
-    gap = log.numbering.settings.visit_gap_minutes * 60.0 * SECOND
+    gap = float(log.numbering.settings.visit_gap)
     query = queries_of(events, log.offsets[:-1], log.offsets[1:], gap)
     led = source.chosen[query[source.chosen] >= 0]
     if not len(led):
