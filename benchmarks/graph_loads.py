@@ -173,7 +173,7 @@ def run(first: Built, second: Built, folder: Path, parts: list[str]) -> None:
             if "retrieval" in parts:
                 with bare_session(store) as session:
                     retrieval(session, store, second.store, after)
-            embedded = megabytes(second.folder / "graph.lbug")
+            embedded = megabytes(first.folder / "graph.lbug")
             print(f"on disk: Neo4j {megabytes(store.server.data)} MB, the embedded store {embedded} MB")
 
 

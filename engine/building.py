@@ -12,7 +12,7 @@ from ..retrieval.build import Build, save_build
 from ..retrieval.embedding import repeatable
 from ..retrieval.graph_tables import digests, graph_tables
 from ..retrieval.index import write_index
-from ..retrieval.making import make_build
+from ..retrieval.making import Kept, make_build
 from ..retrieval.triggers.registry import fit_triggers, trigger_status
 from ..storage.arrays import save_arrays
 from ..storage.errors import UserError
@@ -55,7 +55,7 @@ def _build(workspace: Workspace, full: bool) -> dict[str, Any]:
     if not len(log):
         raise UserError("There are no events to build from. Run `glsm ingest FILE` first.")
     kept = previous if previous and not full and _still_fits(previous, settings, mark, log) else None
-    made = make_build(log, settings.recipe, kept.build if kept else None)
+    made = make_build(log, settings.recipe, Kept.of(kept.build) if kept else None)
     with step("Making trigger tables"):
         made = replace(made, triggers=fit_triggers(made, settings.funnel, kept.build if kept else None))
     manifest = {
@@ -71,7 +71,7 @@ def _build(workspace: Workspace, full: bool) -> dict[str, Any]:
         "settings": settings.model_dump(mode="json"),
     }
     with workspace.builds.draft() as (name, folder):
-        _write(workspace, made, folder, previous)
+        _write(workspace, made, folder, previous, kept)
         write_manifest(folder, "build", FORMAT, manifest)
     workspace.builds.use(name)
     workspace.builds.prune(keep=[current, *workspace.pinned("build")])  # a reader may be opening `current` just now
@@ -86,12 +86,13 @@ def _still_fits(previous: Built, settings: Settings, mark: Mark, log: Log) -> bo
     return alike and mark.extends(previous.mark) and len(log) <= limit
 
 
-def _write(workspace: Workspace, made: Build, folder: Path, previous: Built | None) -> None:
+def _write(workspace: Workspace, made: Build, folder: Path, previous: Built | None, kept: Built | None) -> None:
     marks = digests(made)
     save_build(made, folder)
     save_arrays(folder, {"digests": marks})
     write_index(made.vectors[: made.log.n_items], folder)
     graph, settings = graph_tables(made, marks), workspace.settings.graph
-    store = open_store(settings, workspace.path, workspace.id, folder, lambda: graph)
+    # Files are taken over only where the log has just grown, so nothing that was erased lives on in them.
+    store = open_store(settings, workspace.path, workspace.id, kept.folder if kept else folder, lambda: graph)
     with step(f"Loading the graph into {describe(settings)}"), closing(store):
-        store.load(graph, folder, previous.graph() if previous else None)
+        store.load(graph, folder, previous.graph() if previous and settings.store != "embedded" else None)

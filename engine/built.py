@@ -39,7 +39,6 @@ class Built:
         self.mark = Mark.from_json(self.manifest["mark"])
         self.settings = Settings.model_validate(self.manifest["settings"])
         self.build = load_build(self.folder, self.manifest["end"], self.settings.events, self.settings.scenes)
-        self.scene_by_hour = self.settings.scenes.by_hour()
         self.digests = load_arrays(self.folder)["digests"]  # one a user, then the global graph's
         # No method, so that no cycle keeps a build that has been replaced in memory.
         self.graph: Callable[[], Graph] = partial(graph_tables, self.build, self.digests)

@@ -19,6 +19,7 @@ from .corrections import FEATURES, Checkpoint, Head, slots_of
 from .present import Present
 from .reader import Reader
 from .served import Route, ServedList, now
+from .snapshot import Snapshot
 from .trace import current, stage
 from .training import model_of
 
@@ -75,7 +76,7 @@ class Corrector:
     """Applies a checkpoint to the scores of some requests. With `keeping`, it holds on to what the served log needs."""
 
     checkpoint: Checkpoint | None
-    present: Present
+    present: Snapshot
     requests: pl.DataFrame
     moments: Moments
     keeping: bool = False

@@ -14,12 +14,11 @@ from ..events.moments import Moments, ends_before
 from ..events.store import EventStore, Mark
 from ..events.vocabulary import Vocabulary
 from ..retrieval.build import Build
-from ..retrieval.centers import Centers
-from ..retrieval.expansion import Expansion, expand
-from ..retrieval.local_graph import LocalGraphs
+from ..retrieval.expansion import Expansion
 from ..storage.arrays import Array, groups_of, offsets_of, spans
 from .built import Built
 from .context import echo
+from .snapshot import Snapshot
 from .trace import current, stage
 from .unbuilt import Unbuilt, joined
 
@@ -43,11 +42,9 @@ class Profiles:
 
 
 @dataclass(frozen=True, eq=False)
-class Present:
-    built: Built
-    build: Build  # that of `built`, or a private earlier one
+class Present(Snapshot):
+    built: Built  # `build` is its own, or a private earlier one
     mark: Mark
-    catalogue: Catalogue  # the build's, with later changes and new items
     profiles: Profiles
     unbuilt: Unbuilt
     newest: int  # the time of the newest event
@@ -58,10 +55,8 @@ class Present:
     @staticmethod
     def of(built: Built, private: Build | None = None) -> "Present":
         build = private or built.build
-        log = build.log
-        return Present(
-            built, build, built.mark, log.catalogue, Profiles(log.profiles), Unbuilt(), build.end, not private
-        )
+        seen = build, build.log.catalogue, built.settings.recipe, built.settings.scenes.by_hour()
+        return Present(*seen, built, built.mark, Profiles(build.log.profiles), Unbuilt(), build.end, not private)
 
     def advanced(self, store: EventStore, mark: Mark, events: pl.DataFrame | None = None) -> "Present":
         """This present with what the store gained up to `mark`, or with these `events` in place of its new ones."""
@@ -119,25 +114,8 @@ class Present:
         context = echo(request, int(moment.time[0]), self.scenes(request, moment)[0], zone)
         return {"user": request["user"][0], "known_user": bool(moment.end[0] > moment.start[0]), "context": context}
 
-    def scenes(self, requests: pl.DataFrame, moments: Moments) -> list[str]:
-        """Each request's scene by name: the one given, or its hour's."""
-        given, by_hour = requests["scene"].to_list(), self.built.scene_by_hour
-        return [scene or by_hour[hour % 24] for scene, hour in zip(given, moments.hour.tolist(), strict=True)]
-
-    def graphs(self, moments: Moments) -> tuple[LocalGraphs, Centers]:
-        """Each request's local graph and centers: the build's or, for an earlier time, as they stood then."""
-        build, user = self.build, moments.user
-        centers, past = build.centers.take(user), np.flatnonzero((moments.time <= build.end) & (user >= 0))
-        if not len(past):
-            return build.graphs.take(user), centers
-        recipe = self.built.settings.recipe
-        graphs = recipe.graphs(build.log, user, np.minimum(moments.time, build.end + 1))
-        centers.put(past, recipe.centers(build.log, user[past], graphs.take(past), build.vectors))
-        return graphs, centers
-
-    def expansion(self, moments: Moments, hops: int) -> Expansion:
-        """Any number of requests' expansions, through the array kernel."""
-        return expand(*self.graphs(moments), hops)
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.build, self.catalogue, self.recipe, self.scene_by_hour)
 
     def prefetch(self, moment: Moments, hops: int) -> None:
         """Start on a user's history, so that it is retrieved while the triggers run (GLSM §4.2)."""

@@ -10,8 +10,8 @@ from ..events.requests import read_requests
 from ..retrieval.expansion import Expansion
 from ..storage.arrays import Array, groups_of, offsets_of
 from ..storage.errors import UserError
+from ..storage.executor import in_shards
 from ..storage.progress import step
-from ..storage.threads import in_threads
 from .calls import Arm, Call, Corrector, groups, log_answer, open_call
 from .context import COLUMNS, Context, as_id, request_rows
 from .present import Present
@@ -89,13 +89,14 @@ def _scores(present: Present, arm: Arm, rows: pl.DataFrame) -> Array:
     moments, items = present.moments(requests), present.catalogue.items.numbers(rows["item"])[order]
     shard = np.arange(len(requests)) // SHARD_REQUESTS + offsets[:-1] // SHARD_ROWS
     bounds = [*np.unique(shard, return_index=True)[1].tolist(), len(requests)]
+    snapshot = present.snapshot()
 
     def score(k: int) -> Array:
         part, span = moments.take(slice(bounds[k], bounds[k + 1])), offsets[bounds[k] : bounds[k + 1] + 1]
-        correct = Corrector(arm.checkpoint, present, requests[bounds[k] : bounds[k + 1]], part)
-        found = present.expansion(part, arm.model.hops)
+        correct = Corrector(arm.checkpoint, snapshot, requests[bounds[k] : bounds[k + 1]], part)
+        found = snapshot.expansion(part, arm.model.hops)
         return _scored(arm.model, correct, span - span[0], items[span[0] : span[-1]], found)
 
     scores = np.empty(len(rows))
-    scores[order] = np.concatenate(in_threads(score, range(len(bounds) - 1)))
+    scores[order] = np.concatenate(in_shards(score, range(len(bounds) - 1)))
     return scores

@@ -22,6 +22,7 @@ from ..storage.arrays import Array
 from .built import Built
 from .calls import Corrector
 from .present import Present
+from .snapshot import Snapshot
 from .trace import stage
 
 CACHED_ITEMS = 100_000
@@ -34,29 +35,32 @@ _successors: WeakKeyDictionary[Built, Successors] = WeakKeyDictionary()
 
 @dataclass(frozen=True, eq=False)
 class Recommender:
-    present: Present
+    """On a `Present`, a single request's graph queries go through Cypher. On a `Snapshot`, arrays answer."""
+
+    present: Snapshot
     model: Model
     head: SecondHead
     settings: FunnelSettings
 
-    def proposals(self, moments: Moments, stored: bool = False) -> Proposals:
-        present = self.present
-        # The store holds the current build's graph, never that of a private earlier one.
-        asked = partial(successors, present.built, present.built.courier.ask) if stored and present.stored else None
+    def proposals(self, moments: Moments) -> Proposals:
+        present, asked = self.present, None
+        if isinstance(present, Present) and present.stored:
+            asked = partial(successors, present.built, present.built.courier.ask)
         return Proposals(Asking(present.build, present.catalogue, moments, self.settings, asked))
 
-    def lists(self, correct: Corrector, filters: Filters, n: int, stored: bool) -> FinalLists:
-        """`stored` sends a single request's graph queries through Cypher."""
+    def lists(self, correct: Corrector, filters: Filters, n: int) -> FinalLists:
         present, hops, moments = self.present, self.model.hops, correct.moments
 
         def expansion(items: Array) -> Expansion:
-            return present.stored_expansion(moments, items, hops) if stored else present.expansion(moments, hops)
+            if isinstance(present, Present):
+                return present.stored_expansion(moments, items, hops)
+            return present.expansion(moments, hops)
 
         def corrected(items: Scored, evidence: Evidence, scores: Array) -> Array:
             return correct(items.row, items.item, evidence.names, evidence.values, scores)
 
         with stage("triggers"):
-            proposals = self.proposals(moments, stored)
+            proposals = self.proposals(moments)
         shelf = _shelf(present.build, present.catalogue, self.settings.rules)
         return final_lists(self.model, self.head, proposals, shelf, filters, n, expansion, corrected)
 

@@ -11,12 +11,13 @@ from ..events.requests import read_requests
 from ..retrieval.rules import Filters, warn_of_unknown
 from ..storage.arrays import Array
 from ..storage.errors import UserError
+from ..storage.executor import in_shards
 from ..storage.progress import step
-from ..storage.threads import in_threads
 from .calls import Arm, Call, Corrector, groups, log_answer, open_call
 from .context import Context, as_id, request_rows
 from .present import Present
 from .reader import Reader
+from .snapshot import Snapshot
 from .trace import stage, tracing
 
 if TYPE_CHECKING:
@@ -66,8 +67,9 @@ def recommended(
     recommender, moment = _recommender(call.present, call.arm), call.moment
     call.present.prefetch(moment, call.arm.model.hops)
     with stage("ranking"):
-        lists = recommender.lists(call.correct, filters, n, stored=True)
+        lists = recommender.lists(call.correct, filters, n)
         answer = call.answer(False, recommender.described(lists))
+    recommender = _recommender(call.present.snapshot(), call.arm)  # reasons ask nothing more of the graph store
     if explain:
         from .reasons import reasons
 
@@ -112,26 +114,27 @@ def recommend_batch(
 
 
 def _batch(present: Present, arm: Arm, rows: pl.DataFrame, filters: Filters, n: int) -> list[pl.DataFrame]:
-    recommender = _recommender(present, arm)
+    snapshot, moments = present.snapshot(), present.moments(rows)
+    recommender = _recommender(snapshot, arm)
     size = max(1, SHARD_ROWS // max(arm.funnel.candidates, 2 * n))
 
     def shard(first: int) -> pl.DataFrame:
         part = rows.slice(first, size)
-        correct = Corrector(arm.checkpoint, present, part, present.moments(part))
-        lists = recommender.lists(correct, filters, n, stored=False)
+        correct = Corrector(arm.checkpoint, snapshot, part, moments.take(slice(first, first + size)))
+        lists = recommender.lists(correct, filters, n)
         items = lists.items
         return part[items.row].select(
             "user",
-            item=present.catalogue.items.ids.gather(items.item),
+            item=snapshot.catalogue.items.ids.gather(items.item),
             score=pl.Series(items.score.astype(np.float64)),
             source=pl.Series(lists.candidates.sources(items), dtype=pl.String),
             row="row",
         )
 
-    return in_threads(shard, range(0, len(rows), size))
+    return in_shards(shard, range(0, len(rows), size))
 
 
-def _recommender(present: Present, arm: Arm) -> "Recommender":
+def _recommender(present: Snapshot, arm: Arm) -> "Recommender":
     from .recommender import Recommender
 
     if arm.model.second is None:

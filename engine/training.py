@@ -36,13 +36,15 @@ def train(
     with reader.writing():
         course = course_of(reader, settings, cut)
         trained, aucs = train_model(course, settings.seed, cut)
-        trained = replace(
-            trained,
-            second=train_second_head(course.log, course.periods, trained, settings.funnel, settings.seed),
-            report=trained.report | {"last_time": format_time(course.log.end, settings.events.time_zone)},
-        )
         rival = reader.current_model()
         worse = shortfall(course, aucs, rival[1]) if rival else None
+        log, latest = course.log, course.periods
+        del course  # its examples are as large as what the second head is about to need
+        trained = replace(
+            trained,
+            second=train_second_head(log, latest, trained, settings.funnel, settings.seed),
+            report=trained.report | {"last_time": format_time(log.end, settings.events.time_zone)},
+        )
         with reader.models.draft() as (name, folder):
             save_model(trained, folder)
         if worse is None:

@@ -16,7 +16,7 @@ from ..retrieval.scored import Scored
 from ..retrieval.triggers.interface import Asking
 from ..retrieval.triggers.settings import FunnelSettings
 from ..storage.arrays import Array
-from ..storage.threads import in_threads
+from ..storage.executor import in_threads
 
 CHUNK = 128
 TASKS = {"recommend": "all", "discover": "new"}

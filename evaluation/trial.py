@@ -13,11 +13,9 @@ from ..ranker.examples import examples_of
 from ..ranker.inputs import Featurizer, Inputs
 from ..ranker.model import Model
 from ..ranker.named import Named
-from ..ranker.periods import Period, periods
+from ..ranker.periods import Past, Period, periods
 from ..ranker.training import Course, make_course, train_model
-from ..retrieval.making import make_build
 from ..storage.arrays import Array
-from ..storage.progress import quietly, step
 from .held_out import HeldOut
 
 # Settings that act after a stage, so that models which differ only in them can share it.
@@ -83,10 +81,7 @@ class Trial:
     def _period(self, settings: Settings) -> Period:
         held, key = self.held, _build_key(settings)
         if key not in self._at_cut:
-            with step("Building at the cut"), quietly():
-                self._at_cut = {
-                    key: Period(held.start, held.stop, make_build(held.log.before(held.start), settings.recipe))
-                }
+            self._at_cut = {key: Period(held.start, held.stop, Past(held.log, settings.recipe))}
         return self._at_cut[key]
 
 

@@ -29,6 +29,14 @@ def on_globe(places: Array) -> Array:
     return EARTH_KM * points
 
 
+def members(category: Array, n_categories: int) -> Any:
+    """A sparse matrix [categories + 1, items] with a one for each item that has a category."""
+    from scipy.sparse import csr_array
+
+    filed = np.flatnonzero(category >= 0).astype(np.int32)
+    return csr_array((np.ones(len(filed), np.float32), (category[filed], filed)), (n_categories + 1, len(category)))
+
+
 def aligned(table: pl.DataFrame, key: str, vocabulary: Vocabulary) -> pl.DataFrame:
     """`table` with one row for each id of the vocabulary, in the order of their numbers."""
     return vocabulary.ids.alias(key).to_frame().join(table, on=key, how="left", maintain_order="left")

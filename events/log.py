@@ -20,7 +20,7 @@ DETAILS = ["region", "request", "position", "rating", "text", "quantity", "amoun
 
 
 class Events(NamedTuple):
-    """One entry an event."""
+    """One entry an event. A log in which no event has a query, or a place, leaves that column empty."""
 
     item: Array  # int32; UNKNOWN for a search
     time: Array  # int64
@@ -32,7 +32,11 @@ class Events(NamedTuple):
     place: Array  # float32 [events, 2]: the event's own lat and lon, or NaN
 
     def take(self, rows: Array) -> "Events":
-        return Events(*(column[rows] for column in self))
+        """These events, with no column left empty."""
+        full = [column[rows] for column in self[:-2]]
+        query = self.query[rows] if len(self.query) else np.full(len(full[0]), UNKNOWN, np.int32)
+        place = self.place[rows] if len(self.place) else np.full((len(full[0]), 2), np.nan, np.float32)
+        return Events._make([*full, query, place])
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +87,11 @@ class Numbering:
         return hour, np.where(scene.is_null().to_numpy(), self._scene_by_hour[hour % 24], given).astype(np.int32)
 
     def events(self, rows: pl.DataFrame) -> Events:
-        item, time, action, strength, query = (
-            rows[name].to_numpy(writable=True) for name in ("item", "time", "action", "strength", "query")
-        )
-        place = np.column_stack([rows["lat"].to_numpy(), rows["lon"].to_numpy()]).astype(np.float32, copy=False)
+        item, time, action, strength = (rows[name].to_numpy(writable=True) for name in Events._fields[:4])
+        query = rows["query"].to_numpy(writable=True) if "query" in rows else np.zeros(0, np.int32)
+        place = np.zeros((0, 2), np.float32)
+        if "lat" in rows:
+            place = np.column_stack([rows["lat"].to_numpy(), rows["lon"].to_numpy()]).astype(np.float32, copy=False)
         return Events(item, time, action, strength, *self.clock(time, rows["scene"]), query, place)
 
 
@@ -123,7 +128,7 @@ class Log:
 
     def frame(self) -> pl.DataFrame:
         """The events as a table of numbers, with every column of `DETAILS` beside them."""
-        columns = self.events._asdict()
+        columns = self.events.take(np.arange(len(self)))._asdict()
         lat, lon = columns.pop("place").T
         absent = [pl.lit(None, EVENTS[name]).alias(name) for name in DETAILS if name not in self.details.columns]
         table = pl.DataFrame({"user": self.user, **columns, "lat": lat, "lon": lon})
@@ -133,9 +138,8 @@ class Log:
         """The log with only these events. Numbers hold."""
         rows = np.flatnonzero(keep)
         details = self.details[rows] if self.details.width else self.details
-        return replace(
-            self, offsets=np.searchsorted(rows, self.offsets), events=self.events.take(rows), details=details
-        )
+        events = Events._make(column[rows] if len(column) else column for column in self.events)
+        return replace(self, offsets=np.searchsorted(rows, self.offsets), events=events, details=details)
 
     def before(self, time: int) -> "Log":
         return self.where(self.events.time < time)
@@ -149,7 +153,7 @@ def number_log(
     *found, present = pl.collect_all(
         [
             *(events.select(pl.col(name).unique()) for name in texts),
-            events.select(pl.col(DETAILS).is_not_null().any()),
+            events.select(pl.col(*DETAILS, "query", "lat").is_not_null().any()),
         ]
     )
     distinct = {name: table.to_series() for name, table in zip(texts, found, strict=True)}
@@ -158,7 +162,9 @@ def number_log(
     numbering = Numbering(scene_ids, Vocabulary.of(distinct["query"]), scenes, settings)
     table = with_categories(aligned(items, "item", item_ids), events)
     details = [name for name in DETAILS if present[name].item()]
-    rows = events.select(user_ids.numbering(pl.col("user")), *numbering.columns(item_ids), *details).collect()
+    unused = ["query"] * (not present["query"].item()) + ["lat", "lon"] * (not present["lat"].item())
+    numbered = events.select(user_ids.numbering(pl.col("user")), *numbering.columns(item_ids), *details)
+    rows = numbered.drop(unused).collect()
 
     # Events at one instant have no order of their own: a hash of user, time and item gives them one.
     user_hash, item_hash = hash_texts(user_ids.ids), np.append(hash_texts(item_ids.ids), np.uint64(0))

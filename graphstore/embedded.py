@@ -1,96 +1,62 @@
-"""The embedded store: one Ladybug file in the build's folder, written once by COPY and then only read."""
+"""The embedded store: Ladybug files in the build's folder."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-from threading import Lock
+from threading import RLock
 from typing import Any
 
 import ladybug
-import polars as pl
 
-from ..storage.atomic import replacing
 from ..storage.errors import GlsmError, UserError
 from ..storage.progress import step
-from . import tables
+from . import ladybug_tables
 from .guard import READ_ONLY, read_only
+from .ladybug_file import DAMAGE, OpenFile, run, write_file
 from .model import Graph
+from .pieces import IN_WHOLE, WHOLE, Index, file_name, pieces_of, write_pieces
 from .reading import CypherReader, Rows
 
-FILE = "graph.lbug"
-ADDRESS_SPACE = 1 << 39  # Ladybug's default reserves 8 TB, of which a process can have only a dozen
-
-SCHEMA = {
-    "GlsmGraph": "NODE TABLE GlsmGraph(format INT64 PRIMARY KEY, digest INT64)",
-    "Item": "NODE TABLE Item(id STRING PRIMARY KEY, category STRING, title STRING)",
-    "User": "NODE TABLE User(id STRING PRIMARY KEY, digest INT64)",
-    "UserItem": "NODE TABLE UserItem(key INT64 PRIMARY KEY, item STRING, title STRING, count INT64, "
-    "last_time TIMESTAMP, action STRING)",
-    "NEXT": "REL TABLE NEXT(FROM Item TO Item, count INT64)",
-    "FOLLOWED_BY": "REL TABLE FOLLOWED_BY(FROM UserItem TO UserItem, count INT64)",
-    "CENTER": "REL TABLE CENTER(FROM User TO UserItem, importance DOUBLE, cluster INT64)",
-    "TOUCHED": "REL TABLE TOUCHED(FROM User TO UserItem)",
-    "OF": "REL TABLE OF(FROM UserItem TO Item)",
-}
-
-
-def write_file(graph: Graph, path: Path) -> None:
-    nodes = tables.user_items(graph)
-    rows = {
-        "GlsmGraph": pl.DataFrame({"format": [tables.FORMAT], "digest": [graph.digest]}),
-        "Item": tables.items(graph),
-        "User": graph.users.select("id", "digest"),
-        "UserItem": nodes.drop("user").with_columns(pl.col("last_time").cast(pl.Datetime("us"))),
-        "NEXT": tables.next_items(graph),
-        "FOLLOWED_BY": tables.edges(graph),
-        "CENTER": tables.centers(graph),
-        "TOUCHED": nodes.select("user", "key"),
-        "OF": nodes.select("key", "item"),
-    }
-    try:
-        with (
-            replacing(path) as draft,
-            ladybug.Database(draft, max_db_size=ADDRESS_SPACE) as database,
-            ladybug.Connection(database) as connection,
-        ):
-            for name, definition in SCHEMA.items():
-                connection.execute(f"CREATE {definition}")
-                if rows[name].height:
-                    table = rows[name].rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
-                    connection.execute(f"COPY {name} FROM $rows", {"rows": table})
-    except RuntimeError as error:
-        raise GlsmError(f"The embedded graph could not be written in {path.parent}: {error}") from error
+WHOLE_BYTES = 400  # of memory for each node, while a whole file is written
 
 
 class EmbeddedStore(CypherReader):
     embedded = True
 
     def __init__(self, folder: Path, graph: Callable[[], Graph]) -> None:
-        self._path = folder / FILE
+        self._folder = folder
         self._graph = graph
-        self._lock = Lock()
-        self._database: ladybug.Database | None = None
-        self._idle: list[ladybug.Connection] = []
+        self._lock = RLock()
+        self._files: dict[int, OpenFile] = {}
 
     def load(self, graph: Graph, folder: Path, previous: Graph | None) -> None:
         self.close()
-        self._path = folder / FILE
-        write_file(graph, self._path)
+        earlier, self._folder = self._folder, folder
+        write_pieces(graph, folder, None if earlier == folder else earlier)
 
     def read(self, query: str, parameters: Mapping[str, Any]) -> Rows:
+        """Each file is asked about the user, or the items, that it answers for."""
+        asked: dict[int, Mapping[str, Any]] = {IN_WHOLE: parameters}
+        if self._index and "user" in parameters:
+            asked = {pieces_of(self._index.users, [parameters["user"]])[0]: parameters}
+        elif self._index and "items" in parameters:
+            asked = defaultdict(lambda: {"items": []})
+            for item, piece in zip(parameters["items"], pieces_of(self._index.items, parameters["items"]), strict=True):
+                asked[piece]["items"].append(item)
         try:
-            with self._connection() as connection:
-                return _run(connection, query, parameters)[1]
+            return [row for piece, values in asked.items() for row in self._open(piece).read(query, values)]
         except RuntimeError as error:
-            raise GlsmError(f"The embedded graph failed ({error}). Delete {self._path}, and it is rebuilt.") from error
+            files = self._folder / "graph*"
+            raise GlsmError(f"The embedded graph failed ({error}). Delete {files}, and it is rebuilt.") from error
 
     def cypher(self, query: str, parameters: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
         text = read_only(query)
         # A connection of its own: it may use every core, and its prepared statements go with it.
-        with ladybug.Connection(self._open()) as connection:
+        with ladybug.Connection(self._open(IN_WHOLE).database) as connection:
             try:
-                names, rows = _run(connection, text, parameters or {})
+                names, rows = run(connection, text, parameters or {})
             except RuntimeError as error:
                 if "read-only" in str(error):
                     raise UserError(f"{READ_ONLY}. To change the graph, ingest events.") from error
@@ -99,48 +65,40 @@ class EmbeddedStore(CypherReader):
 
     def close(self) -> None:
         with self._lock:
-            while self._idle:
-                self._idle.pop().close()
-            if self._database is not None:
-                self._database.close()
-                self._database = None
+            for file in set(self._files.values()):
+                file.close()
+            self._files.clear()
+            self.__dict__.pop("_index", None)
 
-    @contextmanager
-    def _connection(self) -> Iterator[ladybug.Connection]:
-        try:
-            connection = self._idle.pop()
-        except IndexError:
-            connection = ladybug.Connection(self._open(), num_threads=1)
-        try:
-            yield connection
-        finally:
-            self._idle.append(connection)
+    def _graph_digests(self) -> list[int | None]:
+        return [self._index.digest] if self._index else super()._graph_digests()
 
-    def _open(self) -> ladybug.Database:
+    @cached_property
+    def _index(self) -> Index | None:
+        return Index.load(self._folder)
+
+    def _open(self, piece: int) -> OpenFile:
+        """The whole file stands in for a piece that will not open, and is written if it does not open itself."""
         with self._lock:
-            if self._database is None:
+            if piece not in self._files:
                 try:
-                    self._database = _open_file(self._path)
-                except (RuntimeError, ValueError, IndexError, MemoryError):  # whatever a damaged header leads to
-                    with step("Rebuilding the embedded graph"):
-                        write_file(self._graph(), self._path)
-                    self._database = _open_file(self._path)
-            return self._database
+                    self._files[piece] = OpenFile(self._folder / file_name(piece))
+                except DAMAGE:
+                    self._files[piece] = self._written() if piece == IN_WHOLE else self._open(IN_WHOLE)
+            return self._files[piece]
 
+    def _written(self) -> OpenFile:
+        from psutil import virtual_memory
 
-def _open_file(path: Path) -> ladybug.Database:
-    database = ladybug.Database(path, read_only=True, max_db_size=ADDRESS_SPACE)
-    with ladybug.Connection(database) as connection:
-        if _run(connection, "MATCH (g:GlsmGraph) RETURN g.format", {})[1] != [[tables.FORMAT]]:
-            raise ValueError("another format")
-    return database
-
-
-def _run(connection: ladybug.Connection, query: str, parameters: Mapping[str, Any]) -> tuple[list[str], list[Any]]:
-    result = connection.execute(query, dict(parameters))
-    assert not isinstance(result, list)  # there is one statement
-    with result:
-        return result.get_column_names(), result.get_all()
+        graph = self._graph()
+        if (needed := WHOLE_BYTES * graph.nodes.height) > virtual_memory().total:
+            raise GlsmError(
+                f"Putting this graph into one file needs about {needed / 1e9:.0f} GB of memory. For your own queries, "
+                "move it to Neo4j with `glsm build --graph neo4j`. If a file is damaged, run `glsm build --full`."
+            )
+        with step("Writing the whole graph into one file"):
+            write_file(self._folder / WHOLE, ladybug_tables.whole(graph))
+        return OpenFile(self._folder / WHOLE)
 
 
 def _plain(value: Any) -> Any:

@@ -16,7 +16,7 @@ class Graph:
 
     digest: int  # of `items` and `next` together
     items: pl.DataFrame  # id, category, title
-    next: pl.DataFrame  # source, target (rows of `items`), count
+    next: pl.DataFrame  # source, target (rows of `items`), count; sorted by source
     users: pl.DataFrame  # id, digest (Int64, of the user's nodes, edges and centers)
     nodes: pl.DataFrame  # user, item (rows), count, last_time (microseconds, UTC), action (text); sorted by user, item
     edges: pl.DataFrame  # source, target (rows of `nodes`), count; sorted by source, target
@@ -31,7 +31,11 @@ class GraphStore(Protocol):
     """
 
     def load(self, graph: Graph, folder: Path, previous: Graph | None) -> None:
-        """Make the store hold `graph`. `folder` is the new build's draft; `previous` is the last build's graph."""
+        """Make the store hold `graph`. `folder` is the new build's draft.
+
+        A server compares it with `previous`, the last build's graph. A store of files that was opened on another
+        folder takes over those of its files that still hold.
+        """
 
     def around_centers(self, user: str, digest: int, centers: Sequence[str], hops: int) -> Neighborhoods | None:
         """Algorithm 2: the nodes within `hops` of each of these center nodes, along edges in either direction."""

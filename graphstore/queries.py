@@ -32,7 +32,7 @@ WITH u, c.item AS item, collect(n.item) AS items
 RETURN item, items, u.digest AS digest"""
 
 SUCCESSORS = """\
-MATCH (a:Item)-[r:NEXT]->(b:Item) WHERE a.id IN $items
+MATCH (a:Item)-[r:NEXT]->(b) WHERE a.id IN $items
 RETURN a.id AS item, collect(b.id) AS items, collect(r.count) AS counts"""
 
 USER_DIGEST = "MATCH (u:User {id: $user}) RETURN u.digest AS digest"

@@ -32,7 +32,7 @@ class CypherReader(ABC):
 
     def successors(self, digest: int, items: Sequence[str], limit: int) -> dict[str, dict[str, int]] | None:
         rows = self.read(queries.SUCCESSORS, {"items": list(items)}) if items else []
-        if not self._holds(digest, [row[0] for row in self.read(queries.GRAPH_DIGEST, {})]):
+        if not self._holds(digest, self._graph_digests()):
             return None
         return {
             item: dict(nsmallest(limit, zip(following, counts, strict=True), key=lambda pair: (-pair[1], pair[0])))
@@ -44,6 +44,9 @@ class CypherReader(ABC):
         rows = self.read(query, {"user": user, "items": list(items)}) if items else []
         stored = [row[-1] for row in rows or self.read(queries.USER_DIGEST, {"user": user})]
         return rows if self._holds(digest, stored) else None
+
+    def _graph_digests(self) -> list[int | None]:
+        return [row[0] for row in self.read(queries.GRAPH_DIGEST, {})]
 
     def _holds(self, digest: int, stored: list[int | None]) -> bool:
         return set(stored) == {digest}

@@ -44,6 +44,7 @@ class Batch:
     own: Entries
     recent: Entries
     recent_scene: Tensor  # [recent entries]
+    nameless: Tensor | None = None  # [R] in training, ids to hide, so that features alone can carry an item
 
     def __len__(self) -> int:
         return len(self.scene)

@@ -10,9 +10,8 @@ from .inputs import AGE_BUCKETS
 
 
 class Embeddings(nn.Module):
-    def __init__(self, encoding: Encoding, width: int, id_dropout: float) -> None:
+    def __init__(self, encoding: Encoding, width: int) -> None:
         super().__init__()
-        self.id_dropout = id_dropout
         self.item = nn.Embedding(encoding.size("item"), width, PADDING, sparse=True)
         self.tag = nn.Embedding(encoding.size("category", "items"), width, PADDING)
         self.profile = nn.Embedding(encoding.size("device", "users"), width, PADDING)
@@ -23,9 +22,7 @@ class Embeddings(nn.Module):
 
     def targets(self, batch: Batch) -> Tensor:
         """[R, width]"""
-        item = batch.item
-        if self.training:  # so that the features alone can carry an item whose id says little
-            item = torch.where(torch.rand_like(item, dtype=torch.float32) < self.id_dropout, UNSEEN, item)
+        item = batch.item if batch.nameless is None else torch.where(batch.nameless, UNSEEN, batch.item)
         targets: Tensor = self.item(item) + _rows(self.tag.weight, batch.tags.flatten()).view(
             *batch.tags.shape, -1
         ).sum(1)

@@ -9,7 +9,7 @@ from ..events.log import Log
 from ..retrieval.build import Build
 from ..retrieval.expansion import Expansion, expand
 from ..storage.arrays import Array
-from ..storage.threads import in_threads
+from ..storage.executor import in_shards
 from .inputs import Featurizer, Inputs, joined
 from .lists import Lists
 
@@ -41,7 +41,7 @@ def examples_of(log: Log, build: Build, lists: Lists, featurizer: Featurizer) ->
         found = expansion_in(build, part.moments.user, featurizer.retrieval.hops)
         return featurizer.inputs(build, log.catalogue, part.moments, part.offsets, part.item, found)
 
-    inputs = joined(in_threads(chunk, range(0, len(lists), CHUNK)))
+    inputs = joined(in_shards(chunk, range(0, len(lists), CHUNK)))
     return Examples(inputs, lists.moments.time, lists.shown, lists.label, lists.weight, lists.exposure)
 
 

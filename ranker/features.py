@@ -15,7 +15,8 @@ from ..events.schema import SECOND
 from ..retrieval.build import Build
 from ..retrieval.history import History, Nodes
 from ..retrieval.places import PLACES, user_places
-from ..retrieval.statistics import DAY_PARTS, STATISTICS
+from ..retrieval.statistics import STATISTICS
+from ..retrieval.totals import DAY_PARTS
 from ..storage.arrays import Array, groups_of, offsets_of
 from .closeness import NEARNESS, SIMILARITIES, Members, nearness, similarities
 from .counters import PAIR_COLUMNS, USER_COLUMNS, pair_counters, user_counters

@@ -48,7 +48,7 @@ def asked_in(log: Log, start: int, stop: int, most: int, seed: int, training: bo
         extra = later[spread(log.user[later], int(len(picked) * MID_VISIT_SHARE), random)]
         picked = random.permutation(np.concatenate([picked, extra]))
     moments = moments_of(log, picked, NO_CONTEXT_SHARE if training else 0, random)
-    queries = np.array([*log.numbering.queries.ids, None], object)[events.query[picked]]
+    queries = np.array([*log.numbering.queries.ids, None], object)[events.take(picked).query]
     horizon = ends_before(events.time, moments.end, log.offsets[moments.user + 1], np.full(len(picked), stop))
     rows, offsets = spans(moments.end, np.minimum(horizon, moments.end + LOOKAHEAD))
     positive = events.strength[rows] > 0

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from ..storage.arrays import Array, load_arrays, save_arrays
-from ..storage.threads import in_threads
+from ..storage.executor import in_threads
 from .dense import dense, drawn, pieces
 from .encoding import Encoded, Encoding
 from .scorer import Lesson

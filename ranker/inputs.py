@@ -18,7 +18,7 @@ from ..retrieval.history import Nodes, retrieve_history
 from ..retrieval.places import PLACES
 from ..retrieval.settings import RetrievalSettings
 from ..retrieval.statistics import STATISTICS
-from ..storage.arrays import Array, groups_of, offsets_of
+from ..storage.arrays import Array, groups_of, joined_offsets
 from ..storage.compiled import kernel
 from .counters import SCANNED_EVENTS
 from .features import Block, Scope, candidate_features, request_features
@@ -152,7 +152,7 @@ def joined(parts: Sequence[Inputs]) -> Inputs:
         if isinstance(values[0], Tokens):
             return Tokens(*map(join, Tokens._fields, zip(*values, strict=True)))
         if name == "offsets":
-            return offsets_of(np.concatenate([np.diff(offsets) for offsets in values]))
+            return joined_offsets(values)
         if isinstance(values[0], tuple):
             return values[0]
         return pl.concat(values) if name == "profile" else np.concatenate(values)

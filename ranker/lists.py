@@ -170,7 +170,7 @@ def moments_of(log: Log, event: Array, hide: float, random: np.random.Generator)
     """The requests that these events answered, with the context that each event records."""
     bare = moments_in(log, log.user[event], log.events.time[event])
     given = random.random(len(event)) >= hide
-    place = log.events.place[event]
+    place = log.events.take(event).place
     # A place that is the chosen item's own says where the user went, not where they were when they asked.
     place[~given | (np.abs(place - log.catalogue.place[log.events.item[event]]).max(1) < 1e-4)] = np.nan
     region, device = (np.array(_detail(log, name, event, pl.String).to_list(), object) for name in ("region", "device"))

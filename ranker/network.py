@@ -25,7 +25,7 @@ class Network(nn.Module):
         width, hidden = settings.width, settings.hidden
         self.settings = settings
         profile = width + encoding.request.width * settings.features
-        self.embeddings = Embeddings(encoding, width, settings.id_dropout)
+        self.embeddings = Embeddings(encoding, width)
         self.interests = _interests(settings, 3 * encoding.size("scene"), profile)
         self.scene = nn.Embedding(3 * encoding.size("scene"), width)
         nn.init.normal_(self.scene.weight, std=0.05)

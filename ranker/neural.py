@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from ..storage.arrays import Array
+from ..storage.executor import Team, in_team
 from ..storage.progress import say
 from ..storage.torch_threads import one_thread
 from .batch import Batch, make_batch
@@ -18,6 +20,7 @@ from .fitting import FEWEST_STEPS, Fitter
 from .network import Network
 from .scorer import Lesson
 from .settings import RankerSettings
+from .teamwork import agreed
 
 CELLS = 2_000_000  # candidates × nodes in one scoring batch
 NOISE = 0.001  # a smaller fall in held-out GAUC does not stop training
@@ -63,13 +66,17 @@ def load(folder: Path, encoding: Encoding, settings: RankerSettings) -> Neural:
 
 def fit(lesson: Lesson) -> tuple[Neural, Neural]:
     """Learn from the early lists until the late ones lose by it, then make a last pass that includes those."""
+    return in_team(partial(_fit, lesson))
+
+
+def _fit(lesson: Lesson, team: Team) -> tuple[Neural, Neural]:
     examples, early, late, epochs = lesson.examples, lesson.early, lesson.late, lesson.settings.epochs
     with torch.random.fork_rng():
         torch.manual_seed(lesson.seed)
-        fitter = Fitter(Network(lesson.encoding, lesson.settings), examples, lesson.encoded, lesson.seed)
+        fitter = Fitter(Network(lesson.encoding, lesson.settings), examples, lesson.encoded, lesson.seed, team)
         best, proof = -np.inf, fitter.average
         for epoch in range(1, epochs + 1):
-            score = lesson.judge(Neural(fitter.run(early, f"Pass {epoch}", FEWEST_STEPS)))
+            score = agreed(team, lesson.judge(Neural(fitter.run(early, f"Pass {epoch}", FEWEST_STEPS))))
             say(f"Pass {epoch} of at most {epochs}: held-out GAUC {score:.4f}")
             if score < best - NOISE:
                 break

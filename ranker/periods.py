@@ -6,32 +6,50 @@ its moment, and just as in serving, that build grows stale as the period goes on
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..events.log import Log
 from ..retrieval.build import Build
-from ..retrieval.making import Recipe, make_build
+from ..retrieval.making import Kept, Recipe, make_build
 from ..storage.progress import quietly, step
 from .settings import RankerSettings
+
+
+class Past:
+    """Makes builds of a log's earlier states. Like a workspace's, each keeps the last one's vectors for a while."""
+
+    def __init__(self, log: Log, recipe: Recipe) -> None:
+        self.log, self.recipe = log, recipe
+        self._kept: Kept | None = None
+        self._built = self._embedded = 0  # events in the last build, and in the last full one
+
+    def before(self, time: int) -> Build:
+        log = self.log.before(time)
+        # Vectors from a longer log would have seen this one's future.
+        if not self._built <= len(log) <= self._embedded * (1 + self.recipe.retrieval.retrain_growth):
+            self._kept, self._embedded = None, len(log)
+        with step(f"Building the past from {len(log):,} events"), quietly():
+            build = make_build(log, self.recipe, self._kept)
+        self._kept, self._built = Kept.of(build), len(log)
+        return build
 
 
 @dataclass(frozen=True)
 class Period:
     start: int
     stop: int
-    build: Build  # of the events before `start`, numbered as the whole log is
+    past: Past
+
+    @cached_property
+    def build(self) -> Build:
+        """Of the events before `start`, numbered as the whole log is. It is made on first use."""
+        return self.past.before(self.start)
 
 
 def periods(log: Log, recipe: Recipe, settings: RankerSettings) -> Iterator[Period]:
-    """The log's latest slices, oldest first. Only one build is held at a time."""
+    """The log's latest slices, oldest first. A build lives only as long as the caller holds its period."""
     shares = 1 - min(settings.period_share, 0.9 / settings.periods) * np.arange(settings.periods, 0, -1)
-    cuts = np.unique(np.quantile(log.events.time, shares, method="lower")).tolist()
-    build, embedded = None, 0
-    for number, (start, stop) in enumerate(zip(cuts, [*cuts[1:], log.end + 1], strict=True), 1):
-        with step(f"Building the past, {number} of {len(cuts)}"), quietly():
-            past = log.before(start)
-            if len(past) > embedded * (1 + recipe.retrieval.retrain_growth):
-                build, embedded = None, len(past)
-            build = make_build(past, recipe, build)
-        yield Period(start, stop, build)
+    cuts, past = np.unique(np.quantile(log.events.time, shares, method="lower")).tolist(), Past(log, recipe)
+    return (Period(start, stop, past) for start, stop in zip(cuts, [*cuts[1:], log.end + 1], strict=True))

@@ -14,8 +14,8 @@ from ..retrieval.scored import Scored
 from ..retrieval.triggers.interface import Asking
 from ..retrieval.triggers.settings import FunnelSettings
 from ..storage.arrays import Array
+from ..storage.executor import in_shards, in_threads
 from ..storage.progress import step
-from ..storage.threads import in_threads
 from .calibration import Calibration
 from .examples import expansion_in
 from .final_lists import gather_evidence
@@ -79,8 +79,14 @@ def second_course(
             sample = asked.chunks(SHARE_LISTS)[0]
             proposals = Proposals(Asking(build, log.catalogue, sample.moments, settings))
             shares = held_out_shares(proposals, shelf, sample.wanted)
-        parts += in_threads(partial(_rows, build, model, shelf, shares, settings, seed), asked.chunks(CHUNK))
+        parts += _all_rows(partial(_rows, build, model, shelf, shares, settings, seed), asked)
     return shares or {mode: {} for mode in MODES}, [part for part in parts if part]
+
+
+def _all_rows(rows: Callable[[Asked], Rows | None], asked: Asked) -> list[Rows | None]:
+    """A shard is named by its number, since each chunk refers to all of the log's events."""
+    chunks = asked.chunks(CHUNK)
+    return in_shards(lambda number: rows(chunks[number]), range(len(chunks)))
 
 
 def _rows(

@@ -1,5 +1,6 @@
 """Training a model on a log: lists period by period, a fit, then calibration."""
 
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -24,7 +25,8 @@ from .skipped import with_skipped
 
 FEWEST_LISTS = 10
 FEWEST_CLICKS = 30  # on shown lists, for scores to count as click probabilities
-KEPT_PERIODS = 3
+KEPT_PERIODS = 3  # for the second head
+LARGE = 5_000_000  # events above which one period has users enough for it, and one build is all that is held
 
 
 @dataclass(frozen=True)
@@ -43,19 +45,20 @@ def make_course(
 ) -> Course:
     """`skipped` holds lists that glsm itself served, as `with_skipped` takes them."""
     settings, parts = featurizer.settings, []
-    kept: list[Period] = []
+    kept: deque[Period] = deque(maxlen=1 if len(log) > LARGE else KEPT_PERIODS)
     for period in periods:
         lists = make_lists(log, period.start, period.stop, settings.lists // settings.periods, settings.negatives, seed)
         lists = with_skipped(lists, log, skipped, period.start, period.stop)
         if len(lists):
+            kept.append(period)
             parts.append(examples_of(log, period.build, lists, featurizer))
-            kept, late = [*kept, period][-KEPT_PERIODS:], lists
+            late = lists
     if sum(map(len, parts[:-1])) < FEWEST_LISTS or np.isnan(list_aucs(late.offsets, late.label, late.label)).all():
         raise UserError(
             f"The log is too small to train on: its {len(log):,} events give {sum(map(len, parts))} lists. "
             "Ingest more: it takes a few dozen visits, at different times and to different items."
         )
-    return Course(log, featurizer, gathered(parts), kept, late)
+    return Course(log, featurizer, gathered(parts), list(kept), late)
 
 
 def train_model(course: Course, seed: int, until: int | None = None) -> tuple[Model, Array]:

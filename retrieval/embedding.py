@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
+from ..events.catalogue import members
 from ..storage.arrays import Array
 from ..storage.settings import Section
 from .global_graph import GlobalGraph
@@ -22,6 +23,9 @@ class EmbeddingSettings(Section):
     tokens: int = Field(1_000_000, ge=1000, description="node2vec: most walk steps, unless the graph needs more.")
     neighbors: int = Field(8, ge=1, le=64, description="GraphSAGE: neighbours sampled for a node in each layer.")
     steps: int = Field(300, ge=1, description="GraphSAGE: training steps.")
+    max_items: int = Field(
+        1_000_000, ge=2, description="node2vec: the busiest items, which it trains. Their neighbours place the rest."
+    )
     threads_above: int = Field(
         1_000_000, ge=0, description="Items above which node2vec uses every core, and no longer repeats exactly."
     )
@@ -29,7 +33,7 @@ class EmbeddingSettings(Section):
 
 def repeatable(graph: GlobalGraph, settings: EmbeddingSettings) -> bool:
     """Whether `embed` gives the same vectors every time."""
-    return settings.method == "graphsage" or len(graph.offsets) - 1 <= settings.threads_above
+    return settings.method == "graphsage" or min(len(graph.offsets) - 1, settings.max_items) <= settings.threads_above
 
 
 def embed(graph: GlobalGraph, category: Array, n_categories: int, settings: EmbeddingSettings, seed: int) -> Array:
@@ -46,25 +50,37 @@ def embed(graph: GlobalGraph, category: Array, n_categories: int, settings: Embe
 
     from .node2vec import skip_gram, walks
 
-    paths = walks(graph, settings.tokens, settings.walk_length, settings.p, settings.q, seed)
+    paths = walks(
+        _busiest(graph, settings.max_items), settings.tokens, settings.walk_length, settings.p, settings.q, seed
+    )
     vectors, known = skip_gram(paths, len(category), settings.size, settings.window, seed, repeatable(graph, settings))
     return extend(_unit(vectors), known, graph, category, n_categories)
 
 
+def _busiest(graph: GlobalGraph, most: int) -> GlobalGraph:
+    """The edges among the `most` items that have most transitions; all edges, if those items share none."""
+    if len(graph.offsets) - 1 <= most:
+        return graph
+    matrix = graph.matrix()
+    busy = np.zeros(matrix.shape[0], np.bool_)
+    busy[np.argsort(-(matrix.sum(0) + matrix.sum(1)), kind="stable")[:most]] = True
+    kept = np.flatnonzero(busy.repeat(np.diff(graph.offsets)) & busy[graph.target])
+    return (
+        GlobalGraph(np.searchsorted(kept, graph.offsets), graph.target[kept], graph.count[kept]) if len(kept) else graph
+    )
+
+
 def extend(vectors: Array, known: Array, graph: GlobalGraph, category: Array, n_categories: int) -> Array:
     """As `embed`, keeping the `known` rows of `vectors` [items, size]. Neighbours and category place the others."""
-    from scipy.sparse import csr_array
-
     items = np.where(known[:, None], vectors, 0).astype(np.float32)
-    filed = np.flatnonzero(category >= 0)
-    members = csr_array((np.ones(len(filed), np.float32), (category[filed], filed)), (n_categories + 1, len(category)))
-    missing = np.flatnonzero(~known)
+    filing, missing = members(category, n_categories), np.flatnonzero(~known)
     if len(missing):
-        prior = CATEGORY_PULL * _unit(members @ items)[category[missing]]
-        links = undirected(graph)[missing]
+        prior = CATEGORY_PULL * _unit(filing @ items)[category[missing]]
+        directed = graph.matrix()
+        links = (directed[missing] + directed[:, missing].T).astype(np.float32).tocsr()
         for _ in range(2):  # the second round reaches items whose neighbours are all new too
             items[missing] = _unit(links @ items + prior)
-    categories = _unit(members @ items)
+    categories = _unit(filing @ items)
     if len(missing):
         lonely = missing[np.diff(links.indptr) == 0]
         items[lonely] = categories[category[lonely]]
@@ -73,10 +89,7 @@ def extend(vectors: Array, known: Array, graph: GlobalGraph, category: Array, n_
 
 def undirected(graph: GlobalGraph) -> Any:
     """The graph as a sparse matrix, with each edge both ways."""
-    from scipy.sparse import csr_array
-
-    n = len(graph.offsets) - 1
-    directed = csr_array((graph.count.astype(np.float32), graph.target, graph.offsets), (n, n))
+    directed = graph.matrix().astype(np.float32)
     return (directed + directed.T).tocsr()
 
 

@@ -1,10 +1,10 @@
 """The global graph (GLSM §3.2.1): the sum of all local graphs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..storage.arrays import Array, groups_of
+from ..storage.arrays import Array, sparse
 from .local_graph import LocalGraphs
 
 
@@ -15,11 +15,17 @@ class GlobalGraph(NamedTuple):
     target: Array  # int32
     count: Array  # type: ignore[assignment]  # int32
 
+    @staticmethod
+    def of(matrix: Any) -> "GlobalGraph":
+        target, count = (column.astype(np.int32, copy=False) for column in (matrix.indices, matrix.data))
+        return GlobalGraph(matrix.indptr.astype(np.int64), target, count)
+
+    def matrix(self) -> Any:
+        return sparse(self.offsets, self.target, self.count, len(self.offsets) - 1)
+
 
 def global_graph(graphs: LocalGraphs, n_items: int) -> GlobalGraph:
     from scipy.sparse import csr_array
 
-    first_node = graphs.offsets[groups_of(graphs.edge_offsets)]
-    ends = graphs.item[first_node + graphs.source], graphs.item[first_node + graphs.target]
-    summed = csr_array((graphs.edge_count, ends), shape=(n_items, n_items))
-    return GlobalGraph(summed.indptr.astype(np.int64), summed.indices.astype(np.int32), summed.data.astype(np.int32))
+    ends = tuple(graphs.item[node] for node in graphs.ends())
+    return GlobalGraph.of(csr_array((graphs.edge_count, ends), shape=(n_items, n_items)))

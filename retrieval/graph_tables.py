@@ -5,50 +5,53 @@ import polars as pl
 
 from ..events.schema import ACTION_NAMES
 from ..graphstore.model import Graph
-from ..storage.arrays import Array, groups_of
-from ..storage.hashing import hash_texts, mix
+from ..storage.arrays import Array, blocks, groups_of
+from ..storage.executor import in_threads
+from ..storage.hashing import hash_repeated, hash_texts, mix, sums_of
 from .build import Build
+from .centers import Centers
+from .local_graph import LocalGraphs
+
+BLOCK = 200_000  # nodes, or edges, that are hashed at once
 
 
-def _ends(build: Build) -> tuple[Array, Array, Array]:
-    """As rows among all users' nodes: each edge's source and target, and each center."""
-    graphs, node = build.graphs, build.centers.node
-    first = graphs.offsets[groups_of(graphs.edge_offsets)]
-    return first + graphs.source, first + graphs.target, (graphs.offsets[:-1, None] + node)[node >= 0]
-
-
-def _sums(hashes: Array, offsets: Array) -> Array:
-    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes, dtype=np.uint64)])
-    return np.diff(running[offsets])
+def _center_rows(graphs: LocalGraphs, centers: Centers) -> Array:
+    """Each center as a row among the nodes of all graphs."""
+    return np.asarray((graphs.offsets[:-1, None] + centers.node)[centers.node >= 0])
 
 
 def digests(build: Build) -> Array:
     """A digest of each user's subgraph, then one of the global graph. They depend on ids, never on numbers."""
-    graphs, centers, table = build.graphs, build.centers, build.log.catalogue.table
+    table, following = build.log.catalogue.table, build.next
     item = hash_texts(table["item"])
-    node = item[graphs.item]
-    source, target, center = _ends(build)
-    real = centers.node >= 0
-    by_center = np.zeros(real.shape, np.uint64)
-    by_center[real] = mix(node[center], centers.importance[real].view(np.uint32), centers.cluster[real])
-    users = (
-        _sums(mix(node, graphs.count, graphs.last_time, graphs.action), graphs.offsets)
-        + _sums(mix(node[source], node[target], graphs.edge_count), graphs.edge_offsets)
-        + by_center.sum(1, dtype=np.uint64)
-    )
-    shared = np.concatenate(
-        [
-            mix(item, hash_texts(table["category"]), hash_texts(table["title"])),
-            mix(item[groups_of(build.next.offsets)], item[build.next.target], build.next.count),
-        ]
-    )
-    return np.append(users, shared.sum(dtype=np.uint64)).view(np.int64)
+
+    def of_users(rows: slice) -> Array:
+        graphs, centers = build.graphs.part(rows), Centers._make(column[rows] for column in build.centers)
+        node, real = item[graphs.item], centers.node >= 0
+        by_center = np.zeros(real.shape, np.uint64)
+        standing = centers.importance[real].view(np.uint32), centers.cluster[real]
+        by_center[real] = mix(node[_center_rows(graphs, centers)], *standing)
+        return np.asarray(
+            sums_of(mix(node, graphs.count, graphs.last_time, graphs.action), graphs.offsets)
+            + sums_of(mix(*(node[end] for end in graphs.ends()), graphs.edge_count), graphs.edge_offsets)
+            + by_center.sum(1, dtype=np.uint64)
+        )
+
+    def of_items(rows: slice) -> Array:
+        offsets = following.offsets[rows.start : rows.stop + 1]
+        edges = slice(offsets[0], offsets[-1])
+        hashes = mix(item[rows].repeat(np.diff(offsets)), item[following.target[edges]], following.count[edges])
+        return np.asarray(hashes.sum(dtype=np.uint64, keepdims=True))
+
+    shared = in_threads(of_items, blocks(following.offsets, BLOCK))
+    shared.append(mix(item, hash_repeated(table["category"]), hash_repeated(table["title"])))
+    users = np.concatenate(in_threads(of_users, blocks(build.graphs.offsets, BLOCK)))
+    return np.append(users, np.concatenate(shared).sum(dtype=np.uint64)).view(np.int64)
 
 
 def graph_tables(build: Build, digests: Array) -> Graph:
     graphs, centers = build.graphs, build.centers
-    source, target, center = _ends(build)
-    real = centers.node >= 0
+    (source, target), center, real = graphs.ends(), _center_rows(graphs, centers), centers.node >= 0
     return Graph(
         digest=int(digests[-1]),
         items=build.log.catalogue.table.select(pl.col("item").alias("id"), "category", "title"),
@@ -62,7 +65,7 @@ def graph_tables(build: Build, digests: Array) -> Graph:
                 "item": graphs.item,
                 "count": graphs.count,
                 "last_time": graphs.last_time,
-                "action": pl.Series(ACTION_NAMES).gather(graphs.action),
+                "action": pl.Series(ACTION_NAMES, dtype=pl.Enum(ACTION_NAMES)).gather(graphs.action),
             }
         ),
         edges=pl.DataFrame({"source": source, "target": target, "count": graphs.edge_count}),

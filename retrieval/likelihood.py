@@ -11,7 +11,7 @@ import numpy as np
 
 from ..storage.arrays import Array
 from ..storage.compiled import kernel
-from ..storage.threads import in_threads
+from ..storage.executor import in_threads
 from .scored import Scored, sort_key, write_best
 
 BLOCKS = 16

@@ -1,11 +1,12 @@
 """Local graphs (GLSM §3.2.1): a node for each item that a user chose, an edge for each step from one to another."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..events.log import Events
-from ..storage.arrays import Array, spans
+from ..storage.arrays import Array, joined_offsets, spans
 from ..storage.compiled import kernel
 
 
@@ -30,6 +31,26 @@ class LocalGraphs(NamedTuple):
         return LocalGraphs._make(
             [offsets, *(column[nodes] for column in self[1:5]), edge_offsets, *(column[edges] for column in self[6:])]
         )
+
+    def part(self, rows: slice) -> "LocalGraphs":
+        """A run of the graphs, with no copy of their nodes and edges."""
+        offsets, edge_offsets = (column[rows.start : rows.stop + 1] for column in (self.offsets, self.edge_offsets))
+        nodes = (column[offsets[0] : offsets[-1]] for column in self[1:5])
+        edges = (column[edge_offsets[0] : edge_offsets[-1]] for column in self[6:])
+        return LocalGraphs._make([offsets - offsets[0], *nodes, edge_offsets - edge_offsets[0], *edges])
+
+    @staticmethod
+    def stacked(parts: Sequence["LocalGraphs"]) -> "LocalGraphs":
+        columns = zip(LocalGraphs._fields, zip(*parts, strict=True), strict=True)
+        return LocalGraphs._make(
+            joined_offsets(column) if name.endswith("offsets") else np.concatenate(column) for name, column in columns
+        )
+
+    def ends(self) -> tuple[Array, Array]:
+        """Each edge's source and target, as rows among the nodes of all graphs."""
+        first = self.offsets[:-1].astype(np.int32 if self.offsets[-1] < 2**31 else np.int64)
+        first = first.repeat(np.diff(self.edge_offsets))
+        return first + self.source, first + self.target
 
 
 def local_graphs(events: Events, start: Array, end: Array) -> LocalGraphs:

@@ -31,7 +31,8 @@ def _mine(events: Events, start: Array, end: Array, item_place: Array) -> Array:
     for row in range(len(start)):
         n = 0
         for e in range(end[row] - 1, max(start[row], end[row] - SCANNED_EVENTS) - 1, -1):
-            at = item_place[events.item[e]] if np.isnan(events.place[e, 0]) else events.place[e]
+            placed = len(events.place) and not np.isnan(events.place[e, 0])
+            at = events.place[e] if placed else item_place[events.item[e]]
             if events.strength[e] > 0 and not np.isnan(at[0] + at[1]):
                 lat[n], lon[n], working[n] = at[0], at[1], events.hour[e] < 5 * 24 and 9 <= events.hour[e] % 24 < 18
                 n += 1

@@ -1,15 +1,17 @@
 """Scored lists, as compressed sparse rows, and the few operations that every trigger is made of."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..storage.arrays import Array, groups_of, offsets_of, spans
+from ..storage.arrays import Array, blocks, groups_of, offsets_of, spans
 from ..storage.compiled import kernel
+from ..storage.executor import in_threads
 from ..storage.slots import new_slots, slot_of
 
 ALL = 2**31 - 1  # a `keep` that cuts nothing
+BLOCK = 200_000  # entries
 
 
 class Scored(NamedTuple):
@@ -75,6 +77,16 @@ class Scored(NamedTuple):
     def take(self, rows: Array) -> "Scored":
         entries, offsets = spans(self.offsets[rows], self.offsets[rows + 1])
         return Scored(offsets, self.item[entries], self.score[entries])
+
+    def blockwise(self, work: Callable[["Scored", int], "Scored"]) -> "Scored":
+        """`work` on runs of these lists, side by side and in bounded memory. It is also given a run's first row."""
+
+        def block(rows: slice) -> Scored:
+            offsets = self.offsets[rows.start : rows.stop + 1]
+            entries = slice(offsets[0], offsets[-1])
+            return work(Scored(offsets - offsets[0], self.item[entries], self.score[entries]), rows.start)
+
+        return Scored.stacked(in_threads(block, blocks(self.offsets, BLOCK)))
 
     def transposed(self, n_rows: int) -> "Scored":
         return Scored.of(self.item, self.row, self.score, n_rows)

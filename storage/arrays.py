@@ -1,6 +1,7 @@
 """Arrays and tables on disk, in forms that open by memory-mapping and hold no code."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -49,3 +50,23 @@ def spans(starts: Array, ends: Array) -> tuple[Array, Array]:
 def groups_of(offsets: Array) -> Array:
     """The group of each element of a flat array."""
     return np.arange(len(offsets) - 1, dtype=np.int32).repeat(offsets[1:] - offsets[:-1])
+
+
+def blocks(offsets: Array, size: int) -> list[slice]:
+    """The groups in runs of about `size` elements. There is always one, and no group is split."""
+    cuts = np.unique(np.searchsorted(offsets, np.arange(size, offsets[-1], size))).tolist()
+    last = len(offsets) - 1
+    return [slice(*ends) for ends in pairwise([0, *(cut for cut in cuts if cut < last), last])]
+
+
+def joined_offsets(parts: Sequence[Array]) -> Array:
+    """The offsets of these parts' groups, one part after another."""
+    return offsets_of(np.concatenate([np.diff(offsets) for offsets in parts]))
+
+
+def sparse(offsets: Array, column: Array, value: Array, width: int) -> Any:
+    """Groups as the rows of a SciPy matrix, with no copy: wide offsets would make it widen the columns too."""
+    from scipy.sparse import csr_array
+
+    narrow = offsets.astype(np.int32) if offsets[-1] < 2**31 else offsets
+    return csr_array((value, column, narrow), (len(offsets) - 1, width))

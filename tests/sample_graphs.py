@@ -76,7 +76,7 @@ def make_graph(histories, titles=None):
         digest=digest((sorted(items), sorted(following.items()))),
         items=table(items, id=text, category=text, title=text),
         next=table(
-            [(row[a], row[b], n) for (a, b), n in following.items()], source=number, target=number, count=number
+            sorted((row[a], row[b], n) for (a, b), n in following.items()), source=number, target=number, count=number
         ),
         users=table([(user, digest(history)) for user, history in histories.items()], id=text, digest=pl.Int64),
         nodes=table(nodes, user=number, item=number, count=number, last_time=pl.Int64, action=text),

@@ -22,6 +22,7 @@ from glsm.ranker.named import Named
 from glsm.ranker.network import Network
 from glsm.ranker.periods import periods
 from glsm.ranker.training import make_course
+from glsm.storage.executor import Team
 
 from .common import timed
 
@@ -67,7 +68,7 @@ def glsm_row_seconds(engine):
         examples = make_course(log, built, Featurizer(settings.retrieval, settings.ranker, Named()), 0).examples
         encoding = Encoding.fit(log, examples.inputs, Named())
         encoded = encoding.encode(examples.inputs, log.catalogue, log.numbering.scenes)
-        Fitter(Network(encoding, settings.ranker), examples, encoded, 0).run(np.arange(len(examples)), "")
+        Fitter(Network(encoding, settings.ranker), examples, encoded, 0, Team()).run(np.arange(len(examples)), "")
         return len(examples.label)
 
     seconds, rows = timed(one_pass, 1)

@@ -35,8 +35,7 @@ def run(options):
     # A pair is held out in both directions at once.
     pair = np.unique(np.minimum(source, target) * np.int64(n) + np.maximum(source, target), return_inverse=True)[1]
     held = (random.random(pair.max() + 1) < 0.1)[pair]
-    kept = csr_array((whole.count[~held], (source[~held], target[~held])), (n, n))
-    graph = GlobalGraph(kept.indptr.astype(np.int64), kept.indices.astype(np.int32), kept.data)
+    graph = GlobalGraph.of(csr_array((whole.count[~held], (source[~held], target[~held])), (n, n)))
     others = random.permutation(target[held])  # as popular as the true targets
 
     def link_auc(vectors):

@@ -15,7 +15,7 @@ CENTER_WEIGHT = 0.3  # beside 1 for the latest item, 1/2 for the one before, and
 def fit(source: Source) -> Tables | None:
     graph = source.build.next
     counts = Scored(graph.offsets, graph.target, graph.count.astype(np.float32))
-    return counts.best(SUCCESSORS).shares().named("next") if len(graph.target) else None
+    return counts.blockwise(lambda part, _: part.best(SUCCESSORS).shares()).named("next") if len(graph.target) else None
 
 
 def propose(asking: Asking, tables: Tables) -> Reach:

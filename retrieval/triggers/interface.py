@@ -67,7 +67,9 @@ class Source:
         return float(np.clip(self.build.end - np.quantile(time, 7 / 8), HOUR, 30 * DAY)) if len(time) else float(DAY)
 
     def freshness(self, time: Array, half_lives: float = 1) -> Array:
-        return np.asarray(np.exp2(np.maximum((time - self.build.end) / (half_lives * self.half_life), -60)), np.float32)
+        power = np.subtract(time, self.build.end, dtype=np.float64)
+        power /= half_lives * self.half_life
+        return np.asarray(np.exp2(np.maximum(power, -60, out=power), out=power), np.float32)
 
     @cached_property
     def chosen(self) -> Array:
@@ -76,10 +78,13 @@ class Source:
 
     @cached_property
     def pairs(self) -> Scored:
-        """Each user's items within the window, scored by the freshness of the last action on each."""
-        graphs = self.build.graphs
-        recent = graphs.last_time >= self.build.end - self.settings.window * self.half_life
-        return Scored(graphs.offsets, graphs.item, self.freshness(graphs.last_time, 4)).where(recent)
+        """Each user's newest items within the window, scored by the freshness of the last action on each."""
+        graphs, most = self.build.graphs, self.settings.pairs
+        recent = np.flatnonzero(graphs.last_time >= self.build.end - self.settings.window * self.half_life)
+        if len(recent) > most:
+            recent = np.sort(recent[np.argpartition(graphs.last_time[recent], -most)[-most:]])
+        fresh = self.freshness(graphs.last_time[recent], 4)
+        return Scored(np.searchsorted(recent, graphs.offsets), graphs.item[recent], fresh)
 
     @cached_property
     def heat(self) -> Array:
@@ -92,7 +97,7 @@ class Source:
         """What each user has to offer to those who are like them."""
         graphs = self.build.graphs
         score = self.freshness(graphs.last_time, 2) * np.log2(1 + graphs.count, dtype=np.float32)
-        return Scored(graphs.offsets, graphs.item, score).best(FAVORITES)
+        return Scored(graphs.offsets, graphs.item, score).blockwise(lambda part, _: part.best(FAVORITES))
 
 
 @dataclass(frozen=True, eq=False)

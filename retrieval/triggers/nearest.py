@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...storage.arrays import Array
+from ...storage.arrays import Array, sparse
 from ..scored import Scored
 from .interface import Asking, Reach, Source, Tables
 
@@ -29,10 +29,9 @@ def pool(source: Source, vectors: Array, lean: float) -> Tables | None:
 def nearest(asking: Asking, tables: Tables, seeds: Scored, vectors: Array) -> Reach:
     """Search with the weighted mean of the seeds' vectors."""
     import faiss
-    from scipy.sparse import csr_array
 
     seeds = seeds.where(seeds.item < asking.build.log.n_items)
-    taste = csr_array((seeds.score, seeds.item, seeds.offsets), (len(asking), len(vectors))) @ vectors
+    taste = sparse(seeds.offsets, seeds.item, seeds.score, len(vectors)) @ vectors
     taste /= np.maximum(np.linalg.norm(taste, axis=1, keepdims=True), 1e-30)
     k = min(FOUND, len(tables["items"]))
     # Requests and shards already run side by side, and OpenMP's idle threads would spin for longer than this takes.

@@ -57,15 +57,18 @@ def numbers_of(keys: Array, wanted: Array) -> Array:
 
 def visits(source: Source, resolution: int) -> Visits:
     """An action takes place where the event says, or else where its item is."""
-    log, chosen = source.log, source.chosen
+    log, by_item = source.log, name_keys(source.log.catalogue.table["region"])
+    placeless = not (by_item.any() or log.catalogue.has_places or len(log.events.place) or "region" in log.details)
+    chosen = np.zeros(0, np.int64) if placeless else source.chosen
     item = log.events.item[chosen]
-    named = name_keys(log.catalogue.table["region"])[item]
+    named = by_item[item]
     if "region" in log.details.columns:
         own = name_keys(log.details["region"])[chosen]
         named = np.where(own == NOWHERE, named, own)
     cell = cell_keys(log.catalogue.place, resolution)[item]
-    placed = np.flatnonzero(~np.isnan(log.events.place[chosen, 0]))
-    cell[placed] = cell_keys(log.events.place[chosen[placed]], resolution)
+    if len(log.events.place):
+        placed = np.flatnonzero(~np.isnan(log.events.place[chosen, 0]))
+        cell[placed] = cell_keys(log.events.place[chosen[placed]], resolution)
     with_name, with_cell = np.flatnonzero(named), np.flatnonzero(cell)
     keys, region = np.unique(np.concatenate([named[with_name], cell[with_cell]]), return_inverse=True)
     return Visits(keys, region, chosen[np.concatenate([with_name, with_cell])])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...storage.arrays import offsets_of
 from ..build import Build
 from ..scored import Scored
 from .interface import SHARED, Source, Tables, Trigger
@@ -31,7 +32,9 @@ def fit_triggers(build: Build, settings: FunnelSettings, previous: Build | None 
     the log has grown by `CARRY_GROWTH` since they were made.
     """
     source = Source(build, settings)
-    recipe = np.array([settings.half_life_days or 0, settings.window, settings.neighbors, settings.grid], np.float64)
+    recipe = np.array(
+        [settings.half_life_days or 0.0, settings.window, settings.pairs, settings.neighbors, settings.grid]
+    )
     shared = {"half_life": np.array([source.half_life]), "recipe": recipe, **source.favorites.named("favorites")}
     if previous and not np.array_equal(previous.triggers.get(SHARED, {}).get("recipe", []), recipe):
         previous = None
@@ -51,11 +54,12 @@ def fit_triggers(build: Build, settings: FunnelSettings, previous: Build | None 
 
 def _renumbered(table: Scored, previous: Build, build: Build, trigger: Trigger) -> Scored:
     old, new = (b.log.users if trigger.similar == "users" else b.log.catalogue.items for b in (previous, build))
-    forward = new.numbers(old.ids)
-    # An id that is new takes the empty row that is added at the end.
-    padded = Scored(np.append(table.offsets, table.offsets[-1]), forward[table.item], table.score)
-    moved = padded.take(old.numbers(new.ids) % (len(old) + 1))
-    return moved if (forward >= 0).all() else moved.where(moved.item >= 0)
+    forward, sizes = new.numbers(old.ids), np.zeros(len(new), np.int64)
+    if not (stays := forward >= 0).all():
+        table = table.where(stays[table.row] & stays[table.item])
+    # Both builds number ids in the order of their text, so no list moves past another.
+    sizes[forward[stays]] = table.sizes[stays]
+    return Scored(offsets_of(sizes), forward[table.item], table.score)
 
 
 def trigger_status(build: Build, settings: FunnelSettings) -> dict[str, str]:

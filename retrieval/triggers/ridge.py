@@ -11,15 +11,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...storage.arrays import Array
+from ...storage.arrays import Array, sparse
 from ...storage.compiled import kernel
 from ..build import Build
+from ..factors import leading_basis
 from ..scored import Scored
 from .interface import Asking, Reach, Source, Tables, Trigger
 
 PENALTY = 4  # λ, in mean eigenvalues
 RANK = 48
-POWER_ROUNDS = 3
 PER_USER = 512
 MAX_USERS, MAX_PAIRS = 10_000, 600_000  # they bound a request's work; a larger log gives a sample of its users
 KEEP = 1000
@@ -29,9 +29,7 @@ _by_item: WeakKeyDictionary[Build, Any] = WeakKeyDictionary()  # making the matr
 
 
 def _matrix(lists: Scored, width: int) -> Any:
-    from scipy.sparse import csr_array
-
-    return csr_array((lists.score.astype(np.float64), lists.item, lists.offsets), (lists.n_rows, width))
+    return sparse(lists.offsets, lists.item, lists.score.astype(np.float64), width)
 
 
 @kernel
@@ -58,15 +56,10 @@ def fit(source: Source) -> Tables | None:
     # A heavy user says less of each item.
     weight = sample.score / np.bincount(sample.row, sample.score)[sample.row] ** 0.25
     holders = Scored.of(column, sample.row, weight, len(items))
-    by_item = _matrix(holders, sample.n_rows)
-    basis = random.standard_normal((sample.n_rows, min(RANK, *by_item.shape)))
-    for _ in range(POWER_ROUNDS):
-        basis = np.linalg.qr(by_item.T @ (by_item @ basis))[0]
-    projected = by_item @ basis
-    values, turn = np.linalg.eigh(projected.T @ projected)
+    values, basis = leading_basis(_matrix(holders, sample.n_rows).T, RANK, random)
     mean = weight @ weight / sample.n_rows
     shrink = (PENALTY + 1) * mean / (values + PENALTY * mean) - 1
-    return {"items": items, "basis": basis @ turn, "shrink": shrink, **holders.named("holders")}
+    return {"items": items, "basis": basis, "shrink": shrink, **holders.named("holders")}
 
 
 def propose(asking: Asking, tables: Tables) -> Reach:

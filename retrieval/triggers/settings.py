@@ -34,6 +34,7 @@ class FunnelSettings(Section):
         default=None, gt=0, description="Decay of events. Unset: the span of the log's newest eighth, up to 30 days."
     )
     window: float = Field(default=12, gt=0, description="Half-lives of the log that collaborative filtering reads.")
+    pairs: int = Field(default=10_000_000, ge=1000, description="Most user-item pairs that it reads: the newest.")
     neighbors: int = Field(default=100, ge=1, le=1000, description="Similar items or users kept for each.")
     grid: int = Field(default=8, ge=3, le=12, description="H3 resolution of regions; a cell of 8 is 1 km across.")
     candidates: int = Field(default=200, ge=1, le=10_000, description="Items that blending hands to the ranker.")

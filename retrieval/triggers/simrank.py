@@ -27,17 +27,21 @@ def simrank(chosen: Scored, n_items: int, rounds: int, keep: int, decay: float =
     similar = Scored(np.arange(n_items + 1), np.arange(n_items, dtype=np.int32), np.ones(n_items, np.float32))
     for _ in range(rounds):
         similar = _step(items, _step(users, similar, to_users, keep, decay), to_items, keep, decay)
-    return similar.where(similar.item != similar.row)
+    return similar.blockwise(lambda part, first: part.where(part.item != first + part.row))
 
 
 def _step(means: Scored, similar: Scored, back: Scored, keep: int, decay: float) -> Scored:
     """C · means · similar · meansᵀ, with ones on the diagonal."""
-    product = means.times(similar, 2 * keep).times(back, keep + 1)
-    others = product.where(product.item != product.row)
-    others, own = others.where(others.place < keep), np.arange(means.n_rows)
-    starts = others.offsets[:-1]
-    item, score = np.insert(others.item, starts, own), np.insert(decay * others.score, starts, 1)
-    return Scored(others.offsets + np.arange(means.n_rows + 1), item, score)
+
+    def block(part: Scored, first: int) -> Scored:
+        product = part.times(similar, 2 * keep).times(back, keep + 1)
+        others = product.where(product.item != first + product.row)
+        others, own = others.where(others.place < keep), first + np.arange(part.n_rows)
+        starts = others.offsets[:-1]
+        item, score = np.insert(others.item, starts, own), np.insert(decay * others.score, starts, 1)
+        return Scored(others.offsets + np.arange(part.n_rows + 1), item, score)
+
+    return means.blockwise(block)
 
 
 def fit(source: Source) -> Tables | None:

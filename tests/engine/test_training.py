@@ -7,7 +7,7 @@ from small import EVENTS, SMALL
 import glsm
 from glsm.events.schema import DAY
 from glsm.graphstore.embedded import EmbeddedStore
-from glsm.ranker.periods import periods
+from glsm.ranker.periods import Past, periods
 
 TOPICS = 8
 ASKED = range(0, 480, 5)
@@ -24,6 +24,13 @@ def test_each_period_has_a_build_from_before_it(trained):
     assert len(found) == 3
     for period in found:
         assert period.build.graphs.last_time.max() <= period.build.end < period.start < period.stop
+
+
+def test_a_period_built_out_of_order_keeps_no_vectors_from_its_future(trained):
+    log, settings = trained.log(), trained.settings
+    first, *_, last = periods(log, settings.recipe, settings.ranker)
+    assert last.build.end > first.start
+    np.testing.assert_array_equal(first.build.vectors, Past(log, settings.recipe).before(first.start).vectors)
 
 
 def test_a_clearly_worse_model_is_kept_but_not_made_current(trained_copy, run):

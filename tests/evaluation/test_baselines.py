@@ -31,7 +31,7 @@ def given(trained):
     encoded = encoding.encode(inputs, held.log.catalogue, held.log.numbering.scenes)
     batch = make_batch(encoded, np.arange(3), np.zeros(3, bool), torch.device("cpu"))
     torch.manual_seed(0)
-    embeddings = Embeddings(encoding, 8, 0).eval()
+    embeddings = Embeddings(encoding, 8).eval()
     for table in embeddings.parameters():
         torch.nn.init.normal_(table, std=0.5)
     return settings.ranker, batch, embeddings, embeddings.targets(batch).detach()

@@ -13,7 +13,7 @@ from glsm.events.schema import DAY, EVENTS, ITEMS, SECOND, USERS, Action
 from glsm.events.settings import EventSettings
 from glsm.retrieval.embedding import EmbeddingSettings
 from glsm.retrieval.funnel import Proposals, stock
-from glsm.retrieval.making import Recipe, make_build
+from glsm.retrieval.making import Kept, Recipe, make_build
 from glsm.retrieval.rules import Filters
 from glsm.retrieval.settings import RetrievalSettings
 from glsm.retrieval.triggers.interface import Asking
@@ -41,7 +41,7 @@ def build_of(events, items=(), users=(), previous=None):
     log = number_log(
         table(events, EVENTS).lazy(), table(items, ITEMS), table(users, USERS), EventSettings(), SceneSettings()
     )
-    build = make_build(log, RECIPE, previous)
+    build = make_build(log, RECIPE, previous and Kept.of(previous))
     return replace(build, triggers=fit_triggers(build, SETTINGS, previous))
 
 

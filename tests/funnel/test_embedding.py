@@ -10,8 +10,7 @@ METHODS = [EmbeddingSettings(tokens=20_000), EmbeddingSettings(method="graphsage
 
 
 def graph_of(counts):
-    matrix = csr_array(np.array(counts, np.int32))
-    return GlobalGraph(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data)
+    return GlobalGraph.of(csr_array(np.array(counts, np.int32)))
 
 
 def walk(counts, walks, length, p=1.0, q=1.0):
@@ -52,6 +51,16 @@ def test_linked_items_lie_together_and_a_seed_repeats(settings):
 @pytest.mark.parametrize("settings", METHODS, ids=lambda settings: settings.method)
 def test_a_graph_with_no_edges(settings):
     assert not embed(graph_of(np.zeros((3, 3))), np.zeros(3, np.int32), 1, settings, seed=0).any()
+
+
+def test_only_the_busiest_items_are_trained_and_their_neighbours_place_the_rest():
+    # Two groups of 20, and for each of their items a rare one that leads to it alone.
+    counts, group = np.zeros((80, 80)), np.arange(40) // 20
+    counts[:40, :40] = (group[:, None] == group) & ~np.eye(40, dtype=bool)
+    counts[np.arange(40, 80), np.arange(40)] = 1
+    vectors = embed(graph_of(counts), np.full(80, -1, np.int32), 0, EmbeddingSettings(tokens=20_000, max_items=40), 0)
+    np.testing.assert_allclose(vectors[40:80], vectors[:40], atol=1e-6)
+    assert group[(vectors[:40] @ vectors[:40].T - 9 * np.eye(40)).argmax(1)].tolist() == group.tolist()
 
 
 def test_extending_keeps_known_rows_and_places_the_rest():

@@ -10,8 +10,7 @@ from small import EVENTS, ITEMS, SMALL
 
 import glsm
 from glsm.evaluation.funnel import evaluate_funnel, ndcgs, recalls
-from glsm.ranker.periods import Period
-from glsm.retrieval.making import make_build
+from glsm.ranker.periods import Past, Period
 from glsm.retrieval.scored import Scored
 from glsm.storage.errors import UserError
 
@@ -180,7 +179,7 @@ def backtest(tmp_path_factory):
 def test_the_funnel_beats_the_hot_list_on_held_out_time(backtest):
     engine = backtest[0]
     log, model = engine.log(), engine.current_model()[1]
-    period = Period(model.until, log.end + 1, make_build(log.before(model.until), engine.settings.recipe))
+    period = Period(model.until, log.end + 1, Past(log, engine.settings.recipe))
     figures = evaluate_funnel(log, period, model, engine.settings.funnel, n=10)
     for task in (figures["recommend"], figures["discover"]):
         assert task["ndcg"] > 1.5 * task["baselines"][0]["ndcg"] > 0

@@ -2,16 +2,25 @@ import numpy as np
 import polars as pl
 import pytest
 from logs import START, numbered, random_events
+from scipy.sparse import csr_array
 
 from glsm.events.moments import moments_in
-from glsm.events.schema import DAY, HOUR
+from glsm.events.schema import DAY, HOUR, SECOND, Action
+from glsm.retrieval import graph_tables, making, scored
+from glsm.retrieval.centers import find_centers
 from glsm.retrieval.embedding import EmbeddingSettings
 from glsm.retrieval.factors import factorize
 from glsm.retrieval.graph_tables import digests
-from glsm.retrieval.making import Recipe, make_build
+from glsm.retrieval.local_graph import local_graphs
+from glsm.retrieval.making import Kept, Recipe, make_build
 from glsm.retrieval.places import PLACES, user_places
 from glsm.retrieval.settings import RetrievalSettings
 from glsm.retrieval.statistics import STATISTICS
+from glsm.retrieval.totals import HALF_LIVES, item_totals, named
+from glsm.retrieval.triggers.interface import Source
+from glsm.retrieval.triggers.registry import fit_triggers
+from glsm.retrieval.triggers.settings import FunnelSettings
+from glsm.storage import hashing
 
 RECIPE = Recipe(RetrievalSettings(), EmbeddingSettings(), None, 0)
 
@@ -31,11 +40,13 @@ def test_a_later_build_keeps_vectors_and_changes_only_the_users_touched():
     rows = random_events(0)
     more = [{"user": user, "item": "a new item", "time": START + 9 * DAY, "action": "order"} for user in ("u3", "new")]
     old = make_build(numbered(rows), RECIPE)
-    new = make_build(numbered(pl.concat([rows, pl.DataFrame(more)])), RECIPE, old)
+    new = make_build(numbered(pl.concat([rows, pl.DataFrame(more)])), RECIPE, Kept.of(old))
     np.testing.assert_array_equal(new.vectors[1:], old.vectors)  # the new item sorts first
     assert np.linalg.norm(new.vectors[0]) == pytest.approx(1, abs=1e-5)
     assert {user for user, digest in by_user(new).items() if digest != by_user(old).get(user)} == {"u3", "new"}
-    afresh = RECIPE.centers(new.log, np.arange(len(new.log.users)), new.graphs, new.vectors)
+    afresh = find_centers(
+        new.graphs, new.vectors, RECIPE.seeds(new.log, np.arange(len(new.log.users))), RECIPE.retrieval
+    )
     np.testing.assert_array_equal(new.centers.node, afresh.node)
 
 
@@ -56,12 +67,73 @@ def test_statistics_of_items_and_categories():
     assert never["users"] == 0 and np.isnan(never["age"])
 
 
+def plain_totals(log):
+    """A few of `item_totals`, one of each kind, from the events as a table."""
+    gap, seconds = log.numbering.settings.visit_gap, (log.end - pl.col("time")) / SECOND
+    chosen, shown = pl.col("strength") > 0, pl.col("action") == Action.IMPRESSION
+    since = pl.when(chosen).then(pl.col("time").diff().over("user", "item", chosen))
+    return (
+        log.frame()
+        .with_columns(since=since, counted=chosen & (pl.col("time") >= pl.col("time").filter(shown).min()))
+        .filter(pl.col("item") >= 0)
+        .group_by("item")
+        .agg(
+            chosen=chosen.sum(),
+            users=pl.col("user").filter(chosen).n_unique(),
+            repeaters=(pl.col("user").filter(chosen).unique_counts() > 1).sum(),
+            orders=(pl.col("action") == Action.ORDER).sum(),
+            negatives=(pl.col("strength") < 0).sum(),
+            stars=pl.sum("rating"),
+            shown=shown.sum(),
+            clicked=pl.sum("counted"),
+            log_gaps=(pl.col("since").filter(pl.col("since") > gap) / SECOND).log().sum(),
+            weekend=(chosen & (pl.col("hour") >= 5 * 24)).sum(),
+            first=seconds.filter(chosen | shown).max(),
+            last=seconds.filter(chosen).min(),
+            last_shown=seconds.filter(shown).min(),
+        )
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_item_totals_equal_the_plain_ones(seed):
+    log = numbered(random_events(seed))
+    sums, ages = item_totals(log, local_graphs(log.events, log.offsets[:-1], log.offsets[1:]))
+    found = named(sums) | dict(zip(("first", "last", "last_shown"), ages.T, strict=True))
+    found["weekend"], plain = found["clock"][:, -1], plain_totals(log)
+    for name in plain.columns[1:]:
+        np.testing.assert_allclose(found[name][plain["item"]], plain[name].to_numpy(), err_msg=name)
+    assert plain["log_gaps"].sum() and plain["clicked"].sum()
+    # Each half-life weighs an event by the share of the log that is newer.
+    newer = 1 - pl.Series(log.events.time).rank("max").to_numpy() / len(log)
+    chosen = log.events.strength > 0
+    hot = np.bincount(log.events.item[chosen], np.exp2(-newer[chosen] / HALF_LIVES[-1]), log.n_items + 1)
+    np.testing.assert_allclose(found["hot"][:, -1], hot, rtol=0.02)
+
+
+def test_shards_and_blocks_change_no_result(monkeypatch):
+    def built():
+        build = make_build(numbered(random_events(0)), RECIPE)
+        return digests(build), fit_triggers(build, FunnelSettings())
+
+    whole = built()
+    for module, name in ((making, "SHARD"), (graph_tables, "BLOCK"), (scored, "BLOCK"), (hashing, "BLOCK")):
+        monkeypatch.setattr(module, name, 50)
+    np.testing.assert_equal(built(), whole)
+
+
+def test_collaborative_filtering_reads_the_newest_pairs():
+    build = make_build(numbered(random_events(0)), RECIPE)
+    every, few = (Source(build, FunnelSettings.model_construct(pairs=most)).pairs for most in (10**6, 100))
+    np.testing.assert_array_equal(np.sort(few.score), np.sort(every.score)[-100:])
+    np.testing.assert_array_equal(few.lookup(every), few.score)
+
+
 def test_factors_give_the_scaled_matrix_back():
     random = np.random.default_rng(0)
     matrix = (random.random((12, 30)) < 0.6) * random.uniform(1, 3, (12, 30))
-    row, column = np.nonzero(matrix)
     scaled = matrix / np.sqrt(np.outer(matrix.sum(1), matrix.sum(0)))
-    factors = factorize(row, column, matrix[row, column], matrix.shape, 16, 0)[:-1]
+    factors = factorize(csr_array(matrix), 16, 0)[:-1]
     np.testing.assert_allclose(factors @ factors.T, scaled.T @ scaled, atol=1e-5)
 
 
