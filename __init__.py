@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .engine.engine import Engine
+    from .storage.cluster import ray_cluster
     from .storage.errors import GlsmError, UserError
 
-__all__ = ["Engine", "GlsmError", "UserError"]
+__all__ = ["Engine", "GlsmError", "UserError", "ray_cluster"]
 
-_HOMES = {"Engine": ".engine.engine", "GlsmError": ".storage.errors", "UserError": ".storage.errors"}
+_HOMES = {
+    "Engine": ".engine.engine",
+    "GlsmError": ".storage.errors",
+    "UserError": ".storage.errors",
+    "ray_cluster": ".storage.cluster",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..storage.cluster import ray_cluster
 from ..storage.errors import UserError
-from .options import JsonOption, SetOption, WorkspaceOption, open_engine
+from .options import JsonOption, RayOption, SetOption, WorkspaceOption, open_engine
 from .output import command_line, plain, print_json, print_table
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def evaluate(
     user: Annotated[str | None, typer.Option(help="The user whose interests the report draws.")] = None,
     online: Annotated[bool, typer.Option("--online", help="Report on the served lists' experiments instead.")] = False,
     seed: Annotated[int | None, typer.Option(help="Of training. The lists do not depend on it [default: 0].")] = None,
+    ray: RayOption = None,
     workspace: WorkspaceOption = None,
     assignments: SetOption = None,
     as_json: JsonOption = False,
@@ -66,10 +68,11 @@ def evaluate(
     elif export:
         _export(engine, export, start, until, most, shown, assignments or [], as_json)
     else:
-        result = evaluation.evaluate(
-            engine, start=start, until=until, lists=most, shown=shown, models=models or (), against=against,
-            funnel=funnel, report=report, user=user,
-        )  # fmt: skip
+        with ray_cluster(ray):
+            result = evaluation.evaluate(
+                engine, start=start, until=until, lists=most, shown=shown, models=models or (), against=against,
+                funnel=funnel, report=report, user=user,
+            )  # fmt: skip
         (print_json if as_json else print_evaluation)(result)
         if report:
             print(f"Wrote {plain(report)}", file=sys.stderr)

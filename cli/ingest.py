@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from ..events.account import Account, TableAccount
+from ..storage.cluster import ray_cluster
 from ..storage.errors import UserError
-from .options import GraphOption, GraphPrefixOption, JsonOption, SetOption, WorkspaceOption, open_engine
+from .options import GraphOption, GraphPrefixOption, JsonOption, RayOption, SetOption, WorkspaceOption, open_engine
 from .output import command_line, plain, print_json
 
 NAMED_USERS = 10
@@ -42,31 +43,33 @@ def ingest(
     decimal: Annotated[Text, _option("--decimal", "MARK", "'.' or ',', where the numbers do not show it.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Give the account, and store nothing.")] = False,
     no_build: Annotated[bool, typer.Option("--no-build", help="Only store; `glsm build` does the rest.")] = False,
+    ray: RayOption = None,
     workspace: WorkspaceOption = None,
     assignments: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Store a behaviour log (CSV, TSV, Parquet or JSON Lines), then build graphs, embeddings and center nodes."""
     engine = open_engine(workspace, assignments)
-    account = engine.ingest(
-        files or None,
-        items=items or None,
-        users=users or None,
-        graph=graph,
-        graph_prefix=graph_prefix,
-        columns=_pairs("--column", column, "user=household_id"),
-        features=feature or (),
-        header=header,
-        actions=_pairs("--action", action, "4=order"),
-        default_action=default_action,
-        time_format=time_format,
-        time_zone=time_zone,
-        input_time_zone=input_time_zone,
-        encoding=encoding,
-        decimal=decimal,
-        dry_run=dry_run,
-        build=not no_build,
-    )
+    with ray_cluster(ray):
+        account = engine.ingest(
+            files or None,
+            items=items or None,
+            users=users or None,
+            graph=graph,
+            graph_prefix=graph_prefix,
+            columns=_pairs("--column", column, "user=household_id"),
+            features=feature or (),
+            header=header,
+            actions=_pairs("--action", action, "4=order"),
+            default_action=default_action,
+            time_format=time_format,
+            time_zone=time_zone,
+            input_time_zone=input_time_zone,
+            encoding=encoding,
+            decimal=decimal,
+            dry_run=dry_run,
+            build=not no_build,
+        )
     if as_json:
         print_json(account.to_json())
     else:

@@ -21,6 +21,9 @@ GraphOption = Annotated[
 GraphPrefixOption = Annotated[
     str | None, typer.Option("--graph-prefix", help="A prefix for glsm's labels, to share a Neo4j database.")
 ]
+RayOption = Annotated[
+    str | None, typer.Option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")
+]
 
 TimeOption = Annotated[str | None, typer.Option("--time", help="The request's time [default: after the newest event].")]
 SceneOption = Annotated[str | None, typer.Option("--scene", help="The scene [default: from the local hour].")]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..storage.cluster import ray_cluster
 from ..storage.errors import UserError
 from ..storage.progress import say
 from .options import (
@@ -13,6 +14,7 @@ from .options import (
     LatOption,
     LonOption,
     QueryOption,
+    RayOption,
     RegionOption,
     SceneOption,
     SetOption,
@@ -38,6 +40,7 @@ def rank(
     region: RegionOption = None,
     query: QueryOption = None,
     device: DeviceOption = None,
+    ray: RayOption = None,
     workspace: WorkspaceOption = None,
     assignments: SetOption = None,
     as_json: JsonOption = False,
@@ -46,7 +49,7 @@ def rank(
     context: Context = {
         "time": time, "scene": scene, "lat": lat, "lon": lon, "region": region, "query": query, "device": device
     }  # fmt: skip
-    with open_engine(workspace, assignments) as engine:
+    with ray_cluster(ray), open_engine(workspace, assignments) as engine:
         if user is not None and items and not (requests or output):
             (print_json if as_json else print_ranking)(engine.rank(user, items, **context))
         elif requests and output and user is None and not items:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ..storage.cluster import ray_cluster
 from ..storage.errors import UserError
 from ..storage.progress import say
 from .options import (
@@ -13,6 +14,7 @@ from .options import (
     LatOption,
     LonOption,
     QueryOption,
+    RayOption,
     RegionOption,
     SceneOption,
     SetOption,
@@ -45,6 +47,7 @@ def recommend(
     region: RegionOption = None,
     query: QueryOption = None,
     device: DeviceOption = None,
+    ray: RayOption = None,
     workspace: WorkspaceOption = None,
     assignments: SetOption = None,
     as_json: JsonOption = False,
@@ -54,7 +57,7 @@ def recommend(
         "new_only": new_only, "category": category or None, "max_km": max_km, "exclude": exclude, "only": only or None,
         "time": time, "scene": scene, "lat": lat, "lon": lon, "region": region, "query": query, "device": device,
     }  # fmt: skip
-    with open_engine(workspace, assignments) as engine:
+    with ray_cluster(ray), open_engine(workspace, assignments) as engine:
         if user is not None and not (users or output):
             answer = engine.recommend(user, n, explain=explain, why_not=why_not, **asked)
             (print_json if as_json else print_recommendations)(answer)

@@ -12,6 +12,8 @@ pytest_plugins = ["neo4j_server", "browser"]
 for name in [name for name in os.environ if name.startswith("NEO4J_") or name in ("GLSM_WORKSPACE", "GLSM_GRAPH")]:
     del os.environ[name]
 os.environ.pop("GLSM_API_KEY", None)
+# Ray reads this when it is imported, and then keeps to the loopback address.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 # Threads that spin while they wait make training many times slower on a busy machine.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
