@@ -12,7 +12,7 @@ import numpy as np
 from ..storage.arrays import Array
 from ..storage.compiled import kernel
 from ..storage.executor import in_threads
-from .scored import Scored, sort_key, write_best
+from .scored import Scored, score_of, smallest, sort_key, write_best
 
 BLOCKS = 16
 
@@ -43,17 +43,9 @@ def _alike(
     n, room = len(f) - 1, keep * np.count_nonzero(count[first:last])
     offsets, item, score = np.zeros(last - first + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
     sums = np.zeros((len(count), 2), np.float32)  # shared baskets, and their freshness
-    met, keys = np.empty(len(count) + 1, np.uint32), np.empty(3 * keep, np.int64)
+    met, keys = np.empty(len(count) + 1, np.uint32), np.empty(4 * keep, np.int64)
     for one in range(first, last):
-        found = 0
-        for entry in range(holders.offsets[one], holders.offsets[one + 1]):
-            basket, fresh = holders.item[entry], holders.score[entry]
-            for k in range(np.uint64(baskets.offsets[basket]), np.uint64(baskets.offsets[basket + 1])):
-                other = np.uint32(baskets.item[k])
-                met[np.uint32(found)] = other
-                found += sums[other, 0] == 0
-                sums[other, 0] += np.float32(1)
-                sums[other, 1] += min(fresh, baskets.score[k])
+        found = _count_shared(holders, baskets, one, sums, met)
         a, held, floor = np.int64(count[one]), 0, 0.0
         for other in met[:found]:
             both, b, fresh = np.int64(sums[other, 0]), np.int64(count[other]), sums[other, 1]
@@ -66,12 +58,31 @@ def _alike(
                 continue
             keys[held] = sort_key(total / both, other)
             held += 1
-            if held == len(keys):
-                # Most pairs then fail the test above, and are never sorted.
-                keys[:] = np.partition(keys, keep - 1)
-                held, floor = (
-                    keep,
-                    np.float64(np.int32(0x7FFFFFFF - (keys[keep - 1] >> 32)).view(np.float32)) * 1.000001,
-                )
+            if held == len(keys):  # most pairs then fail the test above, and are never sorted
+                best = smallest(keys, keep)
+                keys[: len(best)], held, floor = best, len(best), score_of(best.max()) * 1.000001
         offsets[one - first + 1] = write_best(keys[:held], keep, item, score, offsets[one - first])
     return offsets, item[: offsets[-1]], score[: offsets[-1]]
+
+
+@kernel
+def _count_shared(holders: Scored, baskets: Scored, one: int, sums: Array, met: Array) -> int:
+    """Add up what `one` shares with each other thing. Lists in `met` those that it meets, and counts them."""
+    first, last = holders.offsets[one], holders.offsets[one + 1]
+    work = found = 0
+    for basket in holders.item[first:last]:
+        work += baskets.offsets[basket + 1] - baskets.offsets[basket]
+    busy = work > len(sums)  # then one look at everything costs less than a note at each step
+    for entry in range(first, last):
+        basket, fresh = holders.item[entry], holders.score[entry]
+        for k in range(np.uint64(baskets.offsets[basket]), np.uint64(baskets.offsets[basket + 1])):
+            other = np.uint32(baskets.item[k])
+            if not busy:
+                met[np.uint32(found)] = other
+                found += sums[other, 0] == 0
+            sums[other, 0] += np.float32(1)
+            sums[other, 1] += min(fresh, baskets.score[k])
+    for other in range(np.uint64(len(sums) if busy else 0)):
+        met[np.uint32(found)] = other
+        found += sums[other, 0] != 0
+    return found

@@ -12,6 +12,8 @@ from ..storage.slots import new_slots, slot_of
 
 ALL = 2**31 - 1  # a `keep` that cuts nothing
 BLOCK = 200_000  # entries
+FEW = 160  # sort keys
+LEADING = 52  # a sort key's bits from here up tell scores apart to an eighth
 
 
 class Scored(NamedTuple):
@@ -127,14 +129,48 @@ def sort_key(score: float, item: int) -> int:
 
 
 @kernel
+def score_of(key: int) -> float:
+    return np.int32(0x7FFFFFFF - (key >> 32)).view(np.float32)  # type: ignore[return-value]
+
+
+@kernel
 def write_best(keys: Array, keep: int, item: Array, score: Array, at: int) -> int:
     """Write out the `keep` smallest of these sort keys, in order, from position `at`. Returns the next position."""
-    if len(keys) > 2 * keep:
-        keys = np.partition(keys, keep)[:keep]
-    for key in np.sort(keys)[:keep]:
-        item[at], score[at] = key & 0xFFFFFFFF, np.int32(0x7FFFFFFF - (key >> 32)).view(np.float32)
+    if len(keys) > max(keep, FEW):
+        keys = smallest(keys, keep)
+    for key in (_sorted_few(keys) if len(keys) <= FEW else np.sort(keys))[:keep]:
+        item[at], score[at] = key & 0xFFFFFFFF, score_of(key)
         at += 1
     return at
+
+
+@kernel
+def smallest(keys: Array, keep: int) -> Array:
+    """The `keep` smallest keys and a few more, in any order. A histogram of their leading bits finds the cut."""
+    counts = np.zeros(1 << 63 - LEADING, np.int32)
+    for key in keys:
+        counts[np.uint64(key) >> np.uint64(LEADING)] += 1
+    cut, enough = (keys.min() >> LEADING) - 1, 0
+    while enough < keep:
+        cut += 1
+        enough += counts[cut]
+    kept, n = np.empty(enough + 1, np.int64), 0
+    for key in keys:
+        kept[np.uint64(n)] = key
+        n += key >> LEADING <= cut
+    return np.partition(kept[:n], keep)[:keep] if n > 2 * keep else kept[:n]
+
+
+@kernel
+def _sorted_few(keys: Array) -> Array:
+    """Each key's place is the number of keys before it. Counting them has no branches, and beats sorting so few."""
+    ordered = np.empty_like(keys)
+    for i in range(len(keys)):
+        place = 0
+        for j in range(np.uint64(len(keys))):
+            place += keys[j] < keys[i] + (np.int64(j) < i)
+        ordered[place] = keys[i]
+    return ordered
 
 
 @kernel

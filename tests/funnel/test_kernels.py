@@ -37,6 +37,17 @@ def test_product_and_cut_equal_the_dense_ones(seed):
             assert items.tolist() == sorted(np.flatnonzero(row), key=lambda item: (-row[item], item))[:7]
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("keep", [1, 100, 500])
+def test_the_best_of_long_lists_equal_the_sorted_ones(seed, keep):
+    random = np.random.default_rng(seed)
+    row = np.repeat(np.arange(5), [0, 90, 161, 700, 3000])
+    scores = np.round(random.random(len(row)) ** 4, seed * 2)  # from nearly all tied to nearly none
+    lists = Scored.grouped(row, random.integers(1000, size=len(row)), scores, 5)
+    order = np.lexsort((lists.item, -lists.score, row))[lists.place < keep]
+    np.testing.assert_equal(lists.best(keep)[1:], (lists.item[order], lists.score[order]))
+
+
 def test_a_seed_with_no_row_in_the_table_leads_nowhere():
     seeds = Scored(np.array([0, 3]), np.array([-1, 1, 2], np.int32), np.ones(3, np.float32))
     assert dense(seeds.times(sparse(np.array([[1, 0], [0, 5]]))), 2).tolist() == [[0, 5]]
@@ -51,7 +62,7 @@ def test_lookup_stays_within_each_row(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_log_likelihood_ratio_equals_scipys(seed):
-    held = np.random.default_rng(seed).random((60, 14)) < 0.35
+    held = np.random.default_rng(seed).random((60, 14)) < np.linspace(0.6, 0.03, 14)  # busy things, and rare ones
     held[:, 0] |= ~held.any(1)
     expected = np.zeros((14, 14))
     for a, b in np.ndindex(14, 14):
