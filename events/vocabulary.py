@@ -41,12 +41,7 @@ class Vocabulary:
         """The number of each id, or `UNKNOWN`."""
         if len(ids) <= FEW and len(self.ordered) <= SHORT:
             return self._looked_up(ids.cast(pl.String).to_list() if isinstance(ids, pl.Series) else ids)
-        return self.searched(
-            ids.cast(pl.String) if isinstance(ids, pl.Series) else pl.Series(values=ids, dtype=pl.String)
-        )
-
-    def searched(self, wanted: pl.Series) -> Array:
-        """`numbers` by binary search, which needs nothing made beforehand."""
+        wanted = ids.cast(pl.String) if isinstance(ids, pl.Series) else pl.Series(values=ids, dtype=pl.String)
         numbers = np.full(len(wanted), UNKNOWN, np.int32)
         if len(self.ordered) and len(wanted):
             place = np.minimum(self.ordered.search_sorted(wanted).to_numpy(), len(self.ordered) - 1)

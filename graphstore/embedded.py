@@ -1,7 +1,6 @@
 """The embedded store: Ladybug files in the build's folder."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +11,14 @@ import ladybug
 
 from ..storage.errors import GlsmError, UserError
 from ..storage.progress import step
-from . import ladybug_tables
+from . import ladybug_tables, queries
 from .guard import READ_ONLY, read_only
 from .ladybug_file import DAMAGE, OpenFile, run, write_file
 from .model import Graph
-from .pieces import IN_WHOLE, WHOLE, Index, file_name, pieces_of, write_pieces
+from .pieces import IN_WHOLE, WHOLE, Index, file_name, piece_of, write_pieces
 from .reading import CypherReader, Rows
 
+PIECE_POOL = 2**31  # Ladybug's default, most of the machine's memory, costs 60 MB and 70 ms for each file
 WHOLE_BYTES = 400  # of memory for each node, while a whole file is written
 
 
@@ -37,16 +37,14 @@ class EmbeddedStore(CypherReader):
         write_pieces(graph, folder, None if earlier == folder else earlier)
 
     def read(self, query: str, parameters: Mapping[str, Any]) -> Rows:
-        """Each file is asked about the user, or the items, that it answers for."""
-        asked: dict[int, Mapping[str, Any]] = {IN_WHOLE: parameters}
+        """A query about a user, or about an item, goes to the file that answers for it."""
+        piece = IN_WHOLE
         if self._index and "user" in parameters:
-            asked = {pieces_of(self._index.users, [parameters["user"]])[0]: parameters}
-        elif self._index and "items" in parameters:
-            asked = defaultdict(lambda: {"items": []})
-            for item, piece in zip(parameters["items"], pieces_of(self._index.items, parameters["items"]), strict=True):
-                asked[piece]["items"].append(item)
+            piece = piece_of(self._index.users, parameters["user"])
+        elif self._index and "item" in parameters:
+            piece = piece_of(self._index.items, parameters["item"])
         try:
-            return [row for piece, values in asked.items() for row in self._open(piece).read(query, values)]
+            return self._open(piece).read(query, parameters)
         except RuntimeError as error:
             files = self._folder / "graph*"
             raise GlsmError(f"The embedded graph failed ({error}). Delete {files}, and it is rebuilt.") from error
@@ -70,6 +68,9 @@ class EmbeddedStore(CypherReader):
             self._files.clear()
             self.__dict__.pop("_index", None)
 
+    def _following(self, items: Sequence[str]) -> Rows:
+        return [row for item in items for row in self.read(queries.SUCCESSORS_EMBEDDED, {"item": item})]
+
     def _graph_digests(self) -> list[int | None]:
         return [self._index.digest] if self._index else super()._graph_digests()
 
@@ -82,7 +83,9 @@ class EmbeddedStore(CypherReader):
         with self._lock:
             if piece not in self._files:
                 try:
-                    self._files[piece] = OpenFile(self._folder / file_name(piece))
+                    self._files[piece] = OpenFile(
+                        self._folder / file_name(piece), 0 if piece == IN_WHOLE else PIECE_POOL
+                    )
                 except DAMAGE:
                     self._files[piece] = self._written() if piece == IN_WHOLE else self._open(IN_WHOLE)
             return self._files[piece]

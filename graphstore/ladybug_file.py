@@ -43,9 +43,9 @@ def run(connection: ladybug.Connection, query: str, parameters: Mapping[str, Any
 class OpenFile:
     """Opening raises one of `DAMAGE` for a file that is not sound. Safe to use from several threads."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, pool: int = 0) -> None:
         room = 1 << max(2 * path.stat().st_size, 1 << 30).bit_length()
-        self.database = ladybug.Database(path, read_only=True, max_db_size=room)
+        self.database = ladybug.Database(path, read_only=True, max_db_size=room, buffer_pool_size=pool)
         self._idle: list[ladybug.Connection] = []
         if not self.read("CALL show_tables() RETURN name", {}):
             raise ValueError("an empty file")

@@ -58,13 +58,15 @@ def of_users(graph: Graph, users: Array) -> Tables:
 
 
 def of_items(graph: Graph, items: Array) -> Tables:
-    """The `NEXT` edges from these rows of `graph.items`. Targets are kept apart, so no search reads them."""
+    """The `NEXT` edges from these rows of `graph.items`. Targets need no index of their ids."""
     edges, ids = graph.next[_runs(graph.next["source"], items, items + 1)[0]].cast(pl.Int64), graph.items["id"]
     targets = np.flatnonzero(np.bincount(edges["target"].to_numpy()))
     return {
-        "NODE TABLE Item(key INT64 PRIMARY KEY, id STRING)": lambda: pl.DataFrame({"key": items, "id": ids[items]}),
+        "NODE TABLE Item(id STRING PRIMARY KEY)": lambda: ids[items].to_frame(),
         "NODE TABLE Target(key INT64 PRIMARY KEY, id STRING)": lambda: pl.DataFrame(
             {"key": targets, "id": ids[targets]}
         ),
-        "REL TABLE NEXT(FROM Item TO Target, count INT64)": lambda: edges,
+        "REL TABLE NEXT(FROM Item TO Target, count INT64)": lambda: edges.with_columns(
+            source=ids.gather(edges["source"])
+        ),
     }

@@ -5,7 +5,7 @@ build links to the earlier files, and adds pieces for only the users and items w
 """
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..events.vocabulary import Vocabulary
 from ..storage.arrays import Array, blocks, load_table, offsets_of, save_table
 from ..storage.executor import in_threads
 from ..storage.hashing import mix, sums_of
@@ -49,11 +48,9 @@ class Index(NamedTuple):
             save_table(folder / f"graph-{name}.arrow", table)
 
 
-def pieces_of(table: pl.DataFrame, ids: Sequence[str]) -> list[int]:
-    """The piece for each id, by a table of the index. Any piece of that table can say that an id is unknown."""
-    if table.is_empty():
-        return [IN_WHOLE] * len(ids)
-    return table["piece"][Vocabulary(table["id"]).searched(pl.Series(values=ids, dtype=pl.String))].to_list()
+def piece_of(table: pl.DataFrame, name: str) -> int:
+    """The piece for an id, by a table of the index. Any piece of that table can say that an id is unknown."""
+    return int(table["piece"][min(table["id"].search_sorted(name), len(table) - 1)]) if len(table) else IN_WHOLE
 
 
 class _Part(NamedTuple):

@@ -1,4 +1,4 @@
-"""The Cypher that reads the graph. Both stores run the same text, but for the search around centers."""
+"""The Cypher that reads the graph. Both stores run the same text, but where Ladybug would be slow."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -34,6 +34,9 @@ RETURN item, items, u.digest AS digest"""
 SUCCESSORS = """\
 MATCH (a:Item)-[r:NEXT]->(b) WHERE a.id IN $items
 RETURN a.id AS item, collect(b.id) AS items, collect(r.count) AS counts"""
+
+# Ladybug reads every item for `IN`, and uses its index only for one id at a time.
+SUCCESSORS_EMBEDDED = SUCCESSORS.replace("IN $items", "= $item")
 
 USER_DIGEST = "MATCH (u:User {id: $user}) RETURN u.digest AS digest"
 

@@ -31,7 +31,7 @@ class CypherReader(ABC):
         return {item: {**dict.fromkeys(neighbors or (), 1), item: 0} for item, neighbors, _ in rows}
 
     def successors(self, digest: int, items: Sequence[str], limit: int) -> dict[str, dict[str, int]] | None:
-        rows = self.read(queries.SUCCESSORS, {"items": list(items)}) if items else []
+        rows = self._following(items) if items else []
         if not self._holds(digest, self._graph_digests()):
             return None
         return {
@@ -44,6 +44,9 @@ class CypherReader(ABC):
         rows = self.read(query, {"user": user, "items": list(items)}) if items else []
         stored = [row[-1] for row in rows or self.read(queries.USER_DIGEST, {"user": user})]
         return rows if self._holds(digest, stored) else None
+
+    def _following(self, items: Sequence[str]) -> Rows:
+        return self.read(queries.SUCCESSORS, {"items": list(items)})
 
     def _graph_digests(self) -> list[int | None]:
         return [row[0] for row in self.read(queries.GRAPH_DIGEST, {})]
