@@ -1,6 +1,5 @@
 """The `glsm` command. A command's module is imported only when it runs, so start-up stays short."""
 
-import atexit
 import errno
 import gc
 import logging
@@ -68,9 +67,8 @@ def _glsm() -> None:
 def main(arguments: list[str] | None = None) -> None:
     # Threads that spin while they wait make training many times slower beside a running server.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    # Looking for cycles among the libraries' objects, as they load and again at exit, takes a sixth of a short command.
+    # Looking for cycles among the libraries' objects again and again as they load takes a tenth of a short command.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     logger, handler = logging.getLogger("glsm"), logging.StreamHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -82,7 +82,7 @@ def _count_shared(holders: Scored, baskets: Scored, one: int, sums: Array, met: 
                 found += sums[other, 0] == 0
             sums[other, 0] += np.float32(1)
             sums[other, 1] += min(fresh, baskets.score[k])
-    for other in range(np.uint64(len(sums) if busy else 0)):
-        met[np.uint32(found)] = other
-        found += sums[other, 0] != 0
+    for thing in range(np.uint64(len(sums) if busy else 0)):
+        met[np.uint32(found)] = thing
+        found += sums[thing, 0] != 0
     return found

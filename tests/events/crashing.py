@@ -11,6 +11,7 @@ import os
 import shutil
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from glsm.cli.main import main
@@ -20,8 +21,13 @@ numbers = itertools.count()
 fsync = os.fsync
 
 
+def copy_if_there(source, target):
+    with suppress(FileNotFoundError):  # a draft that another thread has just finished with
+        shutil.copy2(source, target)
+
+
 def take_image():
-    shutil.copytree(workspace, Path(images, str(next(numbers))))
+    shutil.copytree(workspace, Path(images, str(next(numbers))), copy_function=copy_if_there)
 
 
 def first_fsync(descriptor):
