@@ -8,10 +8,14 @@ from ..storage.arrays import Array, groups_of
 
 MAX_PAIRS = 5_000_000  # a larger log's basis comes from a sample of its users
 POWER_ROUNDS = 3
+TALL = 50_000  # rows above which orthogonalising them would be most of the work
 
 
 def leading_basis(matrix: Any, width: int, random: np.random.Generator) -> tuple[Array, Array]:
     """The leading eigenvalues of `matrix @ matrix.T`, ascending, and their vectors, after Halko et al. (2011)."""
+    if matrix.shape[0] > max(TALL, matrix.shape[1]):
+        values, right = leading_basis(matrix.T, width, random)
+        return values, matrix @ (right / np.sqrt(np.maximum(values, 1e-6 * values[-1])))
     basis = random.standard_normal((matrix.shape[0], min(width, *matrix.shape)), matrix.dtype)
     for _ in range(POWER_ROUNDS):
         basis = np.linalg.qr(matrix @ (matrix.T @ basis))[0]

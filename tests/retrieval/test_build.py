@@ -129,9 +129,11 @@ def test_collaborative_filtering_reads_the_newest_pairs():
     np.testing.assert_array_equal(few.lookup(every), few.score)
 
 
-def test_factors_give_the_scaled_matrix_back():
+@pytest.mark.parametrize("shape", [(12, 30), (30, 12)])
+def test_factors_give_the_scaled_matrix_back(shape, monkeypatch):
+    monkeypatch.setattr("glsm.retrieval.factors.TALL", 20)
     random = np.random.default_rng(0)
-    matrix = (random.random((12, 30)) < 0.6) * random.uniform(1, 3, (12, 30))
+    matrix = (random.random(shape) < 0.6) * random.uniform(1, 3, shape)
     scaled = matrix / np.sqrt(np.outer(matrix.sum(1), matrix.sum(0)))
     factors = factorize(csr_array(matrix), 16, 0)[:-1]
     np.testing.assert_allclose(factors @ factors.T, scaled.T @ scaled, atol=1e-5)
