@@ -8,6 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from pydantic import ConfigDict, Field, model_validator
 
+from ..retrieval.triggers.settings import OF_BUILDS
 from ..storage.settings import Section
 
 
@@ -20,7 +21,7 @@ class TriggerVariant(Variant):
 
     @model_validator(mode="after")
     def _read_when_serving(self) -> Self:
-        for key in sorted({"half_life_days", "window", "neighbors", "grid"} & set(self.funnel)):
+        for key in sorted(set(OF_BUILDS) & set(self.funnel)):
             raise ValueError(f"funnel.{key} shapes the build, which all variants share; set it under [funnel]")
         return self
 

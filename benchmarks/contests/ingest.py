@@ -15,4 +15,4 @@ def run(options):
         generated.write_csv(generated.taobao_like(10_000_000), log)
         theirs = min(measure("-c", POLARS, log, Path(folder, "log.parquet")) for _ in range(2))
         ours = min(glsm("ingest", log, "--no-build", "--workspace", Path(folder, name)) for name in "ab")
-    yield "ingest --no-build, 10 million rows", ours[0], theirs[0], f"{ours[1]:.1f} GB against {theirs[1]:.1f} GB"
+    yield "ingest --no-build, 10 million rows", ours[0], theirs[0], ""

@@ -1,4 +1,4 @@
-"""node2vec beside PecanPy, which is given more and more walks until it predicts held-out links as well as glsm."""
+"""node2vec beside PecanPy, whose time is that of the most walks that predict held-out links no better than glsm."""
 
 import subprocess
 from pathlib import Path
@@ -53,15 +53,13 @@ def run(options):
             indices=both.indices,
             data=both.data,
         )
-        for walks, length in ((5, 40), (10, 80), (20, 80)):
-            command = [
-                options.pecanpy,
-                "-c",
-                PECANPY,
-                folder,
-                *map(str, (options.threads, walks, length, settings.size)),
-            ]
-            theirs = float(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout)
-            if (auc := link_auc(np.load(Path(folder, "vectors.npy")))) >= link_auc(vectors) - 0.002:
+        bar, rungs = link_auc(vectors), []
+        for walks in (3, 5, 7, 10, 14, 20, 28, 40):
+            command = [options.pecanpy, "-c", PECANPY, folder, *map(str, (options.threads, walks, 40, settings.size))]
+            seconds = float(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout)
+            rungs.append((seconds, link_auc(np.load(Path(folder, "vectors.npy"))), walks))
+            if rungs[-1][1] > bar:
                 break
-    yield "node2vec", ours, theirs, f"link AUC {link_auc(vectors):.3f} against {auc:.3f} with {walks} walks of {length}"
+    seconds = next((seconds for seconds, auc, _ in reversed(rungs) if auc <= bar), rungs[0][0])
+    ladder = "; ".join(f"{auc:.3f} in {taken:.1f} s with {walks} walks" for taken, auc, walks in rungs[-2:])
+    yield "node2vec", ours, seconds, f"link AUC {bar:.3f}; PecanPy {ladder}"

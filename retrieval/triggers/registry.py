@@ -11,7 +11,7 @@ from ...storage.arrays import offsets_of
 from ..build import Build
 from ..scored import Scored
 from .interface import SHARED, Source, Tables, Trigger
-from .settings import FunnelSettings
+from .settings import OF_BUILDS, FunnelSettings
 
 CARRY_ABOVE = 200_000  # events; a smaller log's tables are made afresh in no time
 CARRY_GROWTH = 0.03
@@ -32,9 +32,7 @@ def fit_triggers(build: Build, settings: FunnelSettings, previous: Build | None 
     the log has grown by `CARRY_GROWTH` since they were made.
     """
     source = Source(build, settings)
-    recipe = np.array(
-        [settings.half_life_days or 0.0, settings.window, settings.pairs, settings.neighbors, settings.grid]
-    )
+    recipe = np.array([getattr(settings, name) or 0 for name in OF_BUILDS], np.float64)
     shared = {"half_life": np.array([source.half_life]), "recipe": recipe, **source.favorites.named("favorites")}
     if previous and not np.array_equal(previous.triggers.get(SHARED, {}).get("recipe", []), recipe):
         previous = None

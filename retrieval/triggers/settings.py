@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from ...storage.settings import Section
 
 Blending = Literal["modulated+graded", "modulated", "graded", "weighted", "filtering"]
+OF_BUILDS = ("half_life_days", "window", "pairs", "neighbors", "grid")  # the settings that shape the tables
 
 
 class Rule(Section):
