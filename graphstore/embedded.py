@@ -11,7 +11,7 @@ import ladybug
 
 from ..storage.errors import GlsmError, UserError
 from ..storage.progress import step
-from . import ladybug_tables, queries
+from . import ladybug_tables, queries, tables
 from .guard import READ_ONLY, read_only
 from .ladybug_file import DAMAGE, OpenFile, run, write_file
 from .model import Graph
@@ -82,10 +82,9 @@ class EmbeddedStore(CypherReader):
         """The whole file stands in for a piece that will not open, and is written if it does not open itself."""
         with self._lock:
             if piece not in self._files:
+                path = self._folder / file_name(piece)
                 try:
-                    self._files[piece] = OpenFile(
-                        self._folder / file_name(piece), 0 if piece == IN_WHOLE else PIECE_POOL
-                    )
+                    self._files[piece] = _open_whole(path) if piece == IN_WHOLE else OpenFile(path, PIECE_POOL)
                 except DAMAGE:
                     self._files[piece] = self._written() if piece == IN_WHOLE else self._open(IN_WHOLE)
             return self._files[piece]
@@ -101,7 +100,14 @@ class EmbeddedStore(CypherReader):
             )
         with step("Writing the whole graph into one file"):
             write_file(self._folder / WHOLE, ladybug_tables.whole(graph))
-        return OpenFile(self._folder / WHOLE)
+        return _open_whole(self._folder / WHOLE)
+
+
+def _open_whole(path: Path) -> OpenFile:
+    file = OpenFile(path)
+    if file.read("MATCH (g:GlsmGraph) RETURN g.format", {}) != [[tables.FORMAT]]:
+        raise ValueError("another format")
+    return file
 
 
 def _plain(value: Any) -> Any:

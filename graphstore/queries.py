@@ -32,11 +32,11 @@ WITH u, c.item AS item, collect(n.item) AS items
 RETURN item, items, u.digest AS digest"""
 
 SUCCESSORS = """\
-MATCH (a:Item)-[r:NEXT]->(b) WHERE a.id IN $items
+MATCH (a:Item)-[r:NEXT]->(b:Item) WHERE a.id IN $items
 RETURN a.id AS item, collect(b.id) AS items, collect(r.count) AS counts"""
 
-# Ladybug reads every item for `IN`, and uses its index only for one id at a time.
-SUCCESSORS_EMBEDDED = SUCCESSORS.replace("IN $items", "= $item")
+# Ladybug reads every item for `IN`, and uses its index only for one id at a time. A piece's targets are no `Item`s.
+SUCCESSORS_EMBEDDED = SUCCESSORS.replace("IN $items", "= $item").replace("b:Item", "b")
 
 USER_DIGEST = "MATCH (u:User {id: $user}) RETURN u.digest AS digest"
 

@@ -38,6 +38,14 @@ def test_a_file_that_will_not_open_is_rebuilt(tmp_path, damage):
         assert stored(store) == expected(GRAPH)
 
 
+def test_a_file_of_another_format_is_rebuilt(tmp_path, monkeypatch):
+    with closing(EmbeddedStore(tmp_path, lambda: GRAPH)) as store:
+        with monkeypatch.context() as patch:
+            patch.setattr("glsm.graphstore.tables.FORMAT", 99)
+            store.load(GRAPH, tmp_path, None)
+        assert store.cypher("MATCH (g:GlsmGraph) RETURN g.format AS format") == [{"format": 1}]
+
+
 def test_many_readers_share_a_sound_file_without_rebuilding_it(tmp_path):
     stores = [EmbeddedStore(tmp_path, lambda: pytest.fail("rebuilt")) for _ in range(20)]
     stores[0].load(GRAPH, tmp_path, None)
