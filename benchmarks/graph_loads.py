@@ -14,11 +14,11 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import timedelta
 from pathlib import Path
-from time import perf_counter
 
 import neo4j
 import numpy as np
 import polars as pl
+from processes import seconds
 
 from glsm.engine.built import Built
 from glsm.engine.engine import Engine
@@ -127,12 +127,6 @@ def retrieval(session: neo4j.Session, store: GraphStore, embedded: GraphStore, g
     for name, taken in times.items():
         p50, p99 = np.percentile(taken[-3 * len(asked) :], [50, 99]) * 1000
         print(f"{name:<44}p50 {p50:.2f} ms, p99 {p99:.2f} ms")
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = perf_counter()
-    work()
-    return perf_counter() - start
 
 
 def megabytes(path: Path) -> int:

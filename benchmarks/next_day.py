@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 from processes import glsm as command
-from width import seconds
+from processes import seconds
 
 import glsm
 

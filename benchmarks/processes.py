@@ -1,9 +1,15 @@
-"""Timing whole processes, start-up included."""
+"""Timing one call, or a whole process with its start-up."""
 
 import os
 import subprocess
 import sys
 from time import perf_counter
+
+
+def seconds(work):
+    start = perf_counter()
+    work()
+    return perf_counter() - start
 
 
 def measure(*arguments):

@@ -19,17 +19,12 @@ from time import perf_counter
 import numpy as np
 import polars as pl
 from processes import glsm as command
+from processes import seconds
 
 import glsm
 from serving import serving
 
 CANDIDATES, BATCH = 200, 1000
-
-
-def seconds(work):
-    start = perf_counter()
-    work()
-    return perf_counter() - start
 
 
 def warm(work):

@@ -12,7 +12,7 @@ from ..storage.arrays import Array, groups_of, load_arrays, load_table, offsets_
 from ..storage.hashing import hash_texts, mix
 from .catalogue import Catalogue, aligned, with_categories
 from .scenes import SceneSettings, hours_of_week
-from .schema import EVENTS, Action
+from .schema import Action
 from .settings import EventSettings
 from .vocabulary import UNKNOWN, Vocabulary
 
@@ -125,14 +125,6 @@ class Log:
     def spans(self, users: Array) -> tuple[Array, Array]:
         """Where these users' events start and stop. The unknown user has none."""
         return self.offsets[np.maximum(users, 0)], self.offsets[users + 1]
-
-    def frame(self) -> pl.DataFrame:
-        """The events as a table of numbers, with every column of `DETAILS` beside them."""
-        columns = self.events.take(np.arange(len(self)))._asdict()
-        lat, lon = columns.pop("place").T
-        absent = [pl.lit(None, EVENTS[name]).alias(name) for name in DETAILS if name not in self.details.columns]
-        table = pl.DataFrame({"user": self.user, **columns, "lat": lat, "lon": lon})
-        return table.with_columns(pl.col("lat", "lon").fill_nan(None), *self.details.get_columns(), *absent)
 
     def where(self, keep: Array) -> "Log":
         """The log with only these events. Numbers hold."""

@@ -41,4 +41,5 @@ def hash_repeated(texts: pl.Series) -> Array:
     """`hash_texts` for a column in which few texts are distinct."""
     texts = texts.fill_null("")
     distinct = texts.unique()
-    return texts.replace_strict(distinct, hash_texts(distinct), return_dtype=pl.UInt64).to_numpy(writable=True)
+    hashes = texts.replace_strict(distinct, hash_texts(distinct), return_dtype=pl.UInt64)
+    return hashes.cast(pl.UInt64).to_numpy(writable=True)  # an empty column comes back as text

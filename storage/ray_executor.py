@@ -27,13 +27,11 @@ _unpacked: dict[str, Any] = {}  # in a worker: the function of the latest call
 
 class RayExecutor:
     def in_shards(self, work: Callable[[T], R], shards: Sequence[T]) -> list[R]:
-
         task, parcel = ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD")(_run), _Parcel(work)
         with _plain_errors(RayError):
             return [_outcome(done) for done in ray.get([task.remote(parcel, pickle.dumps(one)) for one in shards])]
 
     def in_team(self, work: Callable[[Team], R]) -> R:
-
         from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
         from ray.train.torch import TorchConfig, TorchTrainer
 
@@ -60,13 +58,11 @@ class _Parcel:
     """A function in Ray's object store. Its arrays are stored once on a node, and all workers there map them."""
 
     def __init__(self, work: Callable[..., Any]) -> None:
-
         buffers: list[pickle.PickleBuffer] = []
         text = cloudpickle.dumps(work, protocol=5, buffer_callback=buffers.append)
         self.name, self.stored = uuid4().hex, ray.put((text, [np.asarray(buffer.raw()) for buffer in buffers]))
 
     def opened(self) -> Any:
-
         if self.name not in _unpacked:
             _unpacked.clear()
             text, arrays = ray.get(self.stored)
@@ -89,7 +85,6 @@ def _run(parcel: _Parcel, argument: bytes) -> bytes:
 
 
 def _run_as_member(config: dict[str, _Parcel]) -> bytes:
-
     from ray.train import get_context
 
     team = Team(get_context().get_world_rank(), get_context().get_world_size())
@@ -104,7 +99,6 @@ def _outcome(result: bytes) -> Any:
 
 @contextmanager
 def _plain_errors(kind: type[Exception]) -> Iterator[None]:
-
     try:
         yield
     except kind as error:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ...storage.arrays import Array
-from ...storage.hashing import hash_texts
+from ...storage.hashing import hash_repeated
 from ..scored import Scored
 from .interface import Source
 
@@ -23,10 +23,7 @@ class Visits(NamedTuple):
 
 def name_keys(names: pl.Series) -> Array:
     """Names match in any letter case."""
-    names = names.str.strip_chars().str.to_lowercase()
-    distinct = names.drop_nulls().unique()
-    keys = pl.Series(hash_texts(distinct))
-    return names.replace_strict(distinct, keys, default=0, return_dtype=pl.UInt64).fill_null(0).to_numpy(writable=True)
+    return np.where(names.is_null().to_numpy(), NOWHERE, hash_repeated(names.str.strip_chars().str.to_lowercase()))
 
 
 def asked_keys(names: Array) -> Array:

@@ -73,7 +73,8 @@ def plain_totals(log):
     chosen, shown = pl.col("strength") > 0, pl.col("action") == Action.IMPRESSION
     since = pl.when(chosen).then(pl.col("time").diff().over("user", "item", chosen))
     return (
-        log.frame()
+        pl.DataFrame({"user": log.user, **dict(zip(log.events._fields[:5], log.events, strict=False))})
+        .with_columns(rating=pl.lit(None, pl.Float64))
         .with_columns(since=since, counted=chosen & (pl.col("time") >= pl.col("time").filter(shown).min()))
         .filter(pl.col("item") >= 0)
         .group_by("item")
